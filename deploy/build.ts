@@ -3,7 +3,9 @@ import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 await build({
-  entryPoints: {},
+  entryPoints: {
+    'catalog-worker': 'functions/on-catalog-poll/convert/worker.ts',
+  },
   outdir: 'dist',
   bundle: true,
   splitting: true,

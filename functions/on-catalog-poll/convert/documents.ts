@@ -1,0 +1,153 @@
+import { isUtf8 } from 'node:buffer';
+import { parse as parseSlowly } from '@humanwhocodes/momoa';
+import { EVENT_ID, getScalarValue, loadAll, parseEvents, SCALAR_STYLE, YAMLException } from 'js-yaml';
+import { messageOf } from '../../../adapters/runtime/errors.ts';
+import { type Limits, sizeOf } from '../limits.ts';
+import {
+  endOfJsonObject,
+  isYamlSeparator,
+  nextJsonLine,
+  nextYamlDocument,
+  skipSpace,
+  startsAsJson,
+} from './boundaries.ts';
+import { kubernetesSchema } from './yaml-schema.ts';
+
+/** Deeper than any block that a flow collection or quoted text can stand in. */
+const PADDING = ' '.repeat(256);
+const REREAD_CHARACTERS = 16 * 1024 * 1024;
+
+export interface Document {
+  readonly value: unknown;
+  /** Where its source lies in the piece. */
+  readonly offset: number;
+  readonly length: number;
+}
+
+/** A fault `lines` lines below the byte at `offset` of a piece. */
+export class Fault extends Error {
+  constructor(
+    message: string,
+    readonly offset: number,
+    readonly lines = 0,
+  ) {
+    super(message);
+  }
+}
+
+export function documentsIn(piece: Buffer, startsFile: boolean, limits: Limits): Iterable<Document> {
+  return startsAsJson(piece) ? jsonDocuments(piece, startsFile, limits) : yamlDocuments(piece, 0, limits);
+}
+
+function* jsonDocuments(piece: Buffer, startsFile: boolean, limits: Limits): Generator<Document, undefined> {
+  let oneToALine = true;
+  for (let offset = skipSpace(piece, 0), count = 0; offset < piece.length; count++) {
+    if (isYamlSeparator(piece, offset)) return yield* yamlDocuments(piece, offset, limits);
+    let document: Document | undefined = oneToALine ? parseJson(piece, offset, nextJsonLine(piece, offset)) : undefined;
+    oneToALine = document !== undefined;
+    document ??= parseJson(piece, offset, endOfJsonObject(piece, offset));
+    if (document === undefined) {
+      const fault = jsonFault(piece, offset);
+      // YAML can start with a brace too. As in catalogd, two good JSON documents settle which a file is.
+      if (startsFile && count < 2) return yield* yamlInstead(piece, fault, limits);
+      throw fault;
+    }
+    refuseIfLarge(document, limits);
+    yield document;
+    offset = skipSpace(piece, offset + document.length);
+  }
+}
+
+function parseJson(piece: Buffer, offset: number, end = piece.length): Document | undefined {
+  try {
+    return { value: JSON.parse(piece.toString('utf8', offset, end)), offset, length: end - offset };
+  } catch {
+    return undefined;
+  }
+}
+
+/** `JSON.parse` does not always say where it stopped, so a slower parser reads the document again. */
+function jsonFault(piece: Buffer, offset: number): Fault {
+  try {
+    parseSlowly(piece.toString('utf8', offset, endOfJsonObject(piece, offset)));
+  } catch (error) {
+    const { line = 1 } = error as { line?: number };
+    return new Fault(`invalid JSON: ${messageOf(error).replace(/\.? \(\d+:\d+\)$/, '')}`, offset, line - 1);
+  }
+  return new Fault('invalid JSON: a string in this document holds a line break or another control character', offset);
+}
+
+function* yamlInstead(piece: Buffer, asJson: Fault, limits: Limits): Generator<Document, undefined> {
+  const second = nextYamlDocument(piece, asJson.offset) ?? piece.length;
+  if (swallowsQuotes(piece.toString('utf8', asJson.offset, second))) throw asJson;
+  try {
+    yield* yamlDocuments(piece, asJson.offset, limits);
+  } catch (asYaml) {
+    // Once one document has read as YAML, the file is YAML.
+    throw asYaml instanceof Fault && asYaml.offset < second ? asJson : asYaml;
+  }
+}
+
+/** Whether YAML would take JSON with a comma or quote missing, such as `{"a":1 "b":2}`, and make bare text of it. */
+function swallowsQuotes(text: string): boolean {
+  try {
+    return parseEvents(text, {}).some(
+      (event) =>
+        event.type === EVENT_ID.SCALAR &&
+        event.style === SCALAR_STYLE.PLAIN &&
+        getScalarValue(text, event).includes('"'),
+    );
+  } catch {
+    return false;
+  }
+}
+
+function* yamlDocuments(piece: Buffer, from: number, limits: Limits): Generator<Document, undefined> {
+  for (let offset = from; offset < piece.length;) {
+    const length = (nextYamlDocument(piece, offset) ?? piece.length) - offset;
+    refuseIfLarge({ offset, length }, limits);
+    for (const value of parseYaml(decode(piece.subarray(offset, offset + length), offset), offset, limits)) {
+      if (value !== null) yield { value, offset, length };
+    }
+    offset += length;
+  }
+}
+
+function decode(bytes: Buffer, offset: number): string {
+  const text = bytes.toString();
+  if (isUtf8(bytes)) return text;
+  throw new Fault('not UTF-8 text; save the file as UTF-8', offset + Buffer.from(text).indexOf('\ufffd'));
+}
+
+/**
+ * Kubernetes lets a line inside brackets or quotes start at any column, as with a `]` under its key, and js-yaml does
+ * not. Space there means nothing, so such a line is indented and the document read again.
+ */
+function parseYaml(source: string, offset: number, limits: Limits): unknown[] {
+  let text = withoutDirectives(source);
+  let first: Fault | undefined;
+  for (let reread = 0, indented = -1; ; reread += text.length) {
+    try {
+      const schema = kubernetesSchema(source.length);
+      return loadAll(text, { schema, json: true, maxDepth: limits.depth + 2, maxAliases: limits.aliases });
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      const { line = 0, position = 0, column = 0 } = error.mark ?? {};
+      const isShallow = error.reason === 'deficient indentation';
+      const reason = isShallow ? 'a bracket or quote above is not closed, or this line needs indenting' : error.reason;
+      first ??= new Fault(`invalid YAML: ${reason}`, offset, line);
+      if (!isShallow || line === indented || reread > REREAD_CHARACTERS) throw first;
+      indented = line;
+      text = text.slice(0, position - column) + PADDING + text.slice(position - column);
+    }
+  }
+}
+
+/** `%YAML 1.2` stands above a `---`, where it has been cut from its document. It changes nothing for Kubernetes. */
+function withoutDirectives(text: string): string {
+  return text.includes('%YAML') ? text.replace(/^%YAML [\d.]+(?=\s*$)/, '').replace(/\n%YAML [\d.]+\s*$/, '\n') : text;
+}
+
+function refuseIfLarge({ offset, length }: Omit<Document, 'value'>, { documentBytes }: Limits): void {
+  if (length > documentBytes) throw new Fault(`the document is larger than ${sizeOf(documentBytes)}`, offset);
+}

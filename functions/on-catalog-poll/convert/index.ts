@@ -1,0 +1,39 @@
+import { pMapIterable } from 'p-map';
+import { codeOf } from '../../../adapters/runtime/errors.ts';
+import { BadCatalog, type Limits, LIMITS, sizeOf } from '../limits.ts';
+import { type Batch, batchesOf, type Piece } from './batches.ts';
+import { catalogFiles } from './files.ts';
+import { Pool, THREADS } from './pool.ts';
+import { lineAt } from './text.ts';
+import type { Converted } from './worker.ts';
+
+export type { Converted, Meta } from './worker.ts';
+
+const pool = new Pool();
+
+/** The file-based catalog in `directory` as JSON Lines, in order, a batch of lines at a time. */
+export async function* convertCatalog(directory: string, limits: Limits = LIMITS): AsyncGenerator<Converted> {
+  const batches = batchesOf(await catalogFiles(directory, limits), limits);
+  let documents = 0;
+  let bytes = 0;
+  for await (const converted of pMapIterable(batches, convertBatch, { concurrency: THREADS * 3 })) {
+    documents += converted.metas.length;
+    bytes += converted.bytes.length;
+    if (documents > limits.documents) throw new BadCatalog(`the catalog has more than ${limits.documents} documents`);
+    if (bytes > limits.catalogBytes) throw new BadCatalog(`the catalog is larger than ${sizeOf(limits.catalogBytes)}`);
+    yield converted;
+  }
+  if (documents === 0) throw new BadCatalog('the catalog is empty: no file in its directory holds a document');
+}
+
+async function convertBatch(batch: Batch): Promise<Converted> {
+  const result = await pool.convert(batch).catch((error: unknown) => {
+    if (codeOf(error) !== 'ERR_WORKER_OUT_OF_MEMORY') throw error;
+    const largest = batch.pieces.reduce((a, b) => (b.length > a.length ? b : a));
+    throw new BadCatalog(`${largest.file.name}: a document has too many values to be read in memory`);
+  });
+  if ('bytes' in result) return result;
+  const { file, offset } = batch.pieces[result.piece] as Piece;
+  const line = (await lineAt(file, offset + result.offset)) + result.lines;
+  throw new BadCatalog(`${file.name}:${line}: ${result.message}`);
+}

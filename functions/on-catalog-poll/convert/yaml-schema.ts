@@ -1,0 +1,82 @@
+// Kubernetes' YAML (sigs.k8s.io/yaml) is neither 1.1 nor 1.2: `yes` is true and `010` is 8, but `1:30` and dates
+// stay text. These tags make js-yaml give the same values.
+import {
+  boolYaml11Tag,
+  defineMappingTag,
+  defineScalarTag,
+  FAILSAFE_SCHEMA,
+  mapTag,
+  NOT_RESOLVED,
+  nullCoreTag,
+  type Schema,
+  seqTag,
+} from 'js-yaml';
+import { isObject, type JsonObject } from '../../../adapters/runtime/json.ts';
+
+const INTEGER = /^([-+]?)(0x[\da-f]+|0b[01]+|0o?[0-7]+|0|[1-9]\d*)$/i;
+const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
+const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
+/** A bare `<<`: as a key it merges, and as a value it is written as the text that it was. */
+const MERGE = Object('<<') as object;
+
+function toNumber(source: string): number | typeof NOT_RESOLVED {
+  if (NOT_FINITE.test(source)) return /nan/i.test(source) ? NaN : Infinity;
+  const plain = source.replaceAll('_', '');
+  const [, sign, digits] = INTEGER.exec(plain) ?? [];
+  const magnitude = Number(digits?.replace(/^0(?=\d)/, '0o'));
+  if (magnitude <= 2 ** 64) return sign === '-' ? 0 - magnitude : magnitude;
+  return FLOAT.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : NOT_RESOLVED;
+}
+
+const identify = (): boolean => false;
+const standard = (name: string): string => `tag:yaml.org,2002:${name}`;
+const anyOtherTag = { tagName: '', matchByTagPrefix: true };
+
+const SCALARS = FAILSAFE_SCHEMA.withTags(
+  nullCoreTag,
+  boolYaml11Tag,
+  defineScalarTag(standard('int'), { identify, resolve: toNumber }),
+  defineScalarTag(standard('float'), {
+    identify,
+    implicit: true,
+    implicitFirstChars: '+-.0123456789'.split(''),
+    resolve: toNumber,
+  }),
+  defineScalarTag(standard('binary'), { identify, resolve: (source) => Buffer.from(source, 'base64').toString() }),
+  defineScalarTag('merge', {
+    identify,
+    implicit: true,
+    implicitFirstChars: ['<'],
+    resolve: (source) => (source === '<<' ? MERGE : NOT_RESOLVED),
+  }),
+  defineScalarTag('', { identify, matchByTagPrefix: true, resolve: (source) => source }),
+  { ...seqTag, ...anyOtherTag },
+);
+
+/** A schema for one document, in which `<<` may copy `mergeableKeys` keys in all. */
+export function kubernetesSchema(mergeableKeys: number): Schema {
+  let left = mergeableKeys;
+  const merge = (object: JsonObject, value: unknown): string => {
+    // A merge overrides the keys above it, and in a list of merges the first wins.
+    for (const source of Array.isArray(value) ? value.toReversed() : [value]) {
+      if (!isObject(source)) return '<< takes a mapping or a list of mappings';
+      const entries = Object.entries(source);
+      left -= entries.length + 1;
+      if (left < 0) return 'the document grows too large when its aliases are expanded';
+      for (const [key, member] of entries) mapTag.addPair(object, key, member);
+    }
+    return '';
+  };
+  const mapping = defineMappingTag<JsonObject>(mapTag.tagName, {
+    create: mapTag.create,
+    has: mapTag.has,
+    keys: mapTag.keys,
+    get: mapTag.get,
+    identify,
+    addPair(object, key, value) {
+      if (key === MERGE) return merge(object, value);
+      return key === null ? 'a key is empty or null' : mapTag.addPair(object, key, value);
+    },
+  });
+  return SCALARS.withTags(mapping, { ...mapping, ...anyOtherTag });
+}

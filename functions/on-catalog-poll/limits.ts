@@ -1,0 +1,26 @@
+const MiB = 1024 * 1024;
+
+export const LIMITS = {
+  /** The files under the catalog's directory, and also the JSON Lines made of them. */
+  catalogBytes: 2048 * MiB,
+  files: 100_000,
+  documents: 500_000,
+  documentBytes: 32 * MiB,
+  /** Levels of objects and lists in a document. */
+  depth: 100,
+  /** YAML aliases in a document. */
+  aliases: 10_000,
+  /** How many times its own size a document may become once its aliases are expanded. */
+  aliasGrowth: 100,
+  ignoreFileBytes: MiB / 16,
+};
+
+export type Limits = typeof LIMITS;
+
+export function sizeOf(bytes: number): string {
+  if (bytes >= MiB) return `${Math.round(bytes / MiB)} MiB`;
+  return bytes >= 1024 ? `${Math.round(bytes / 1024)} KiB` : `${bytes} bytes`;
+}
+
+/** A fault in an image's content: the same digest will always fail in the same way. */
+export class BadCatalog extends Error {}
