@@ -1,6 +1,5 @@
 import { isUtf8 } from 'node:buffer';
 import { parse as parseSlowly } from '@humanwhocodes/momoa';
-import { EVENT_ID, getScalarValue, loadAll, parseEvents, SCALAR_STYLE, YAMLException } from 'js-yaml';
 import { messageOf } from '../../../adapters/runtime/errors.ts';
 import { type Limits, sizeOf } from '../limits.ts';
 import {
@@ -11,7 +10,10 @@ import {
   skipSpace,
   startsAsJson,
 } from './boundaries.ts';
+import yaml from './js-yaml.cts';
 import { kubernetesSchema } from './yaml-schema.ts';
+
+const { EVENT_ID, getScalarValue, loadAll, parseEvents, SCALAR_STYLE, YAMLException } = yaml;
 
 /** Deeper than any block that a flow collection or quoted text can stand in. */
 const PADDING = ' '.repeat(256);

@@ -1,17 +1,10 @@
 // Kubernetes' YAML (sigs.k8s.io/yaml) is neither 1.1 nor 1.2: `yes` is true and `010` is 8, but `1:30` and dates
 // stay text. These tags make js-yaml give the same values.
-import {
-  boolYaml11Tag,
-  defineMappingTag,
-  defineScalarTag,
-  FAILSAFE_SCHEMA,
-  mapTag,
-  NOT_RESOLVED,
-  nullCoreTag,
-  type Schema,
-  seqTag,
-} from 'js-yaml';
+import type { Schema } from 'js-yaml';
 import { isObject, type JsonObject } from '../../../adapters/runtime/json.ts';
+import yaml from './js-yaml.cts';
+
+const { boolYaml11Tag, defineMappingTag, defineScalarTag, FAILSAFE_SCHEMA, mapTag, nullCoreTag, seqTag } = yaml;
 
 const INTEGER = /^([-+]?)(0x[\da-f]+|0b[01]+|0o?[0-7]+|0|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
@@ -19,13 +12,13 @@ const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
 /** A bare `<<`: as a key it merges, and as a value it is written as the text that it was. */
 const MERGE = Object('<<') as object;
 
-function toNumber(source: string): number | typeof NOT_RESOLVED {
+function toNumber(source: string): number | typeof yaml.NOT_RESOLVED {
   if (NOT_FINITE.test(source)) return /nan/i.test(source) ? NaN : Infinity;
   const plain = source.replaceAll('_', '');
   const [, sign, digits] = INTEGER.exec(plain) ?? [];
   const magnitude = Number(digits?.replace(/^0(?=\d)/, '0o'));
   if (magnitude <= 2 ** 64) return sign === '-' ? 0 - magnitude : magnitude;
-  return FLOAT.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : NOT_RESOLVED;
+  return FLOAT.test(plain) && Number.isFinite(Number(plain)) ? Number(plain) : yaml.NOT_RESOLVED;
 }
 
 const identify = (): boolean => false;
@@ -47,7 +40,7 @@ const SCALARS = FAILSAFE_SCHEMA.withTags(
     identify,
     implicit: true,
     implicitFirstChars: ['<'],
-    resolve: (source) => (source === '<<' ? MERGE : NOT_RESOLVED),
+    resolve: (source) => (source === '<<' ? MERGE : yaml.NOT_RESOLVED),
   }),
   defineScalarTag('', { identify, matchByTagPrefix: true, resolve: (source) => source }),
   { ...seqTag, ...anyOtherTag },
