@@ -1,0 +1,137 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, UserError } from '../runtime/errors.ts';
+import { ApiError, hasStatus } from './api-error.ts';
+import { type ClusterChoice, selectCluster } from './kubeconfig.ts';
+import { type Address, type KubeObject, pathOf } from './objects.ts';
+import { type Query, type Request, textOf, Transport } from './transport.ts';
+
+/** The server gives up on a request after 60 s, and says so. */
+const REQUEST_SILENCE_MS = 65_000;
+const CONNECT_SILENCE_MS = 10_000;
+const WATCH_GRACE_SECONDS = 5;
+const THROTTLED_ATTEMPTS = 4;
+
+export interface CallOptions {
+  readonly query?: Query;
+  /** Leaves everything but `metadata` out of the answer. */
+  readonly metadataOnly?: boolean;
+  readonly signal?: AbortSignal;
+}
+
+export interface Page {
+  readonly items: readonly KubeObject[];
+  readonly resourceVersion: string;
+}
+
+export interface WatchEvent {
+  readonly type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  readonly object: KubeObject;
+}
+
+/** The Kubernetes API as plain JSON: the library's typed calls rename fields and drop unknown ones. */
+export class Api {
+  readonly #transport: Transport;
+
+  constructor(choice: ClusterChoice, userAgent = 'kube-reflex') {
+    this.#transport = new Transport(selectCluster(choice), userAgent);
+  }
+
+  get server(): string {
+    return this.#transport.server;
+  }
+
+  /** Fails, with one line for the user, unless the server answers and takes our credentials. */
+  async checkReachable(): Promise<void> {
+    try {
+      await this.#call({ method: 'GET', path: '/version', silenceMs: CONNECT_SILENCE_MS });
+    } catch (error) {
+      const problem = hasStatus(error, 401, 403) ? 'refuses our credentials' : 'cannot be reached';
+      throw new UserError(`the cluster at ${this.server} ${problem}: ${messageOf(error).split('\n')[0] ?? ''}`);
+    }
+  }
+
+  get(address: Address, options: CallOptions = {}): Promise<KubeObject> {
+    return this.#call(requestFor('GET', address, options));
+  }
+
+  /** One consistent list, a page at a time. */
+  async *pages(address: Address, options: CallOptions = {}): AsyncGenerator<Page> {
+    let query: Query = { limit: 500, ...options.query };
+    do {
+      const { items, metadata } = await this.#call<{
+        items: KubeObject[] | null;
+        metadata: { resourceVersion: string; continue?: string };
+      }>(requestFor('GET', address, { ...options, query }, 'List'));
+      yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
+      // The token holds the version, and the server refuses to be told twice.
+      query = { ...query, resourceVersion: undefined, resourceVersionMatch: undefined, continue: metadata.continue };
+    } while (query.continue);
+  }
+
+  /** Ends when the server closes the watch cleanly. Throws for an error event, a broken stream or undue silence. */
+  async *watch(address: Address, timeoutSeconds: number, options: CallOptions): AsyncGenerator<WatchEvent> {
+    const query = { ...options.query, watch: true, allowWatchBookmarks: true, timeoutSeconds };
+    const response = await this.#transport.open({
+      ...requestFor('GET', address, { ...options, query }),
+      silenceMs: (timeoutSeconds + Math.min(WATCH_GRACE_SECONDS, 2 * timeoutSeconds)) * 1000,
+    });
+    let unfinished = '';
+    for await (const chunk of response.setEncoding('utf8')) {
+      const lines = (chunk as string).split('\n');
+      lines[0] = unfinished + (lines[0] ?? '');
+      unfinished = lines.pop() ?? '';
+      for (const line of lines) {
+        const event = JSON.parse(line) as WatchEvent | { type: 'ERROR'; object: { code: number } };
+        if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object);
+        yield event;
+      }
+    }
+    if (unfinished !== '') throw new Error('the watch ended in the middle of an event');
+  }
+
+  create(collection: Address, body: object, options: CallOptions = {}): Promise<KubeObject> {
+    return this.#call({ ...requestFor('POST', collection, options), body });
+  }
+
+  /** A JSON merge patch. */
+  patch(address: Address, body: object, options: CallOptions = {}): Promise<KubeObject> {
+    return this.#call({ ...requestFor('PATCH', address, options), body, contentType: 'application/merge-patch+json' });
+  }
+
+  /** A server-side apply. The query must name a `fieldManager`. */
+  apply(address: Address, body: object, options: CallOptions): Promise<KubeObject> {
+    return this.#call({ ...requestFor('PATCH', address, options), body, contentType: 'application/apply-patch+yaml' });
+  }
+
+  /** `body` is a DeleteOptions. The answer is the object's last state, or for some kinds a Status. */
+  delete(address: Address, body: object = {}, options: CallOptions = {}): Promise<Partial<KubeObject>> {
+    return this.#call({ ...requestFor('DELETE', address, options), body });
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+
+  async #call<T>(request: Request): Promise<T> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return JSON.parse(await textOf(await this.#transport.open(request))) as T;
+      } catch (error) {
+        if (!hasStatus(error, 429) || attempt === THROTTLED_ATTEMPTS) throw error;
+        await sleep((error.retryAfterSeconds ?? 1) * 1000, undefined, { signal: request.signal });
+      }
+    }
+  }
+}
+
+function requestFor(method: Request['method'], address: Address, options: CallOptions, list = ''): Request {
+  const partial = `application/json;as=PartialObjectMetadata${list};g=meta.k8s.io;v=v1,application/json`;
+  return {
+    method,
+    path: pathOf(address),
+    query: options.query,
+    accept: options.metadataOnly ? partial : undefined,
+    silenceMs: REQUEST_SILENCE_MS,
+    signal: options.signal,
+  };
+}

@@ -1,0 +1,113 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node';
+import { loadAll } from 'js-yaml';
+import { getProxyForUrl } from 'proxy-from-env';
+import { messageOf, UserError } from '../runtime/errors.ts';
+import { isObject, type JsonObject } from '../runtime/json.ts';
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+const FILE_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
+
+export interface ClusterChoice {
+  /** One path, or several joined as in `KUBECONFIG`. */
+  readonly kubeconfig?: string;
+  readonly context?: string;
+}
+
+/** The cluster and the user of one context, spelt as in a kubeconfig, with paths made absolute. */
+export interface Selection {
+  readonly cluster: JsonObject & { server: string };
+  readonly user: JsonObject;
+}
+
+/** Chooses as kubectl does: the named files, else `~/.kube/config`, else the pod's ServiceAccount. */
+export function selectCluster(choice: ClusterChoice, env: NodeJS.ProcessEnv = process.env): Selection {
+  const named = choice.kubeconfig || env.KUBECONFIG;
+  const files = (named?.split(delimiter) ?? []).filter(Boolean);
+  const present = (named ? files : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
+  if (present.length > 0) return withProxy(selectContext(present, choice.context));
+  if (named) throw new UserError(`the kubeconfig ${named} does not exist`);
+  if (env.KUBERNETES_SERVICE_HOST) return inCluster(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT);
+  throw new UserError('no cluster is configured: pass --kubeconfig, set KUBECONFIG, or try "reflex sandbox"');
+}
+
+/** Hands a selection to the library, which knows certificates, exec plugins, OIDC and proxies. */
+export function asKubeConfig({ cluster, user }: Selection): KubeConfig {
+  const config = new KubeConfig();
+  const name = 'selected';
+  const plainHttp = cluster.server.startsWith('http:') ? { 'insecure-skip-tls-verify': true } : {};
+  config.loadFromString(
+    JSON.stringify({
+      'current-context': name,
+      contexts: [{ name, context: { cluster: name, user: name } }],
+      clusters: [{ name, cluster: { ...cluster, ...plainHttp } }],
+      users: [{ name, user: { ...user, exec: isObject(user.exec) ? withExecInfo(user.exec, cluster) : undefined } }],
+    }),
+  );
+  return config;
+}
+
+/** Plugins learn from this variable which version to answer in. The library does not set it. */
+function withExecInfo(exec: JsonObject, cluster: JsonObject): JsonObject {
+  const spec = { interactive: false, cluster: exec.provideClusterInfo === true ? cluster : undefined };
+  const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
+  const given: unknown[] = Array.isArray(exec.env) ? exec.env : [];
+  return { ...exec, env: [...given, { name: 'KUBERNETES_EXEC_INFO', value }] };
+}
+
+function inCluster(host: string, port = '443'): Selection {
+  const server = `https://${host.includes(':') ? `[${host}]` : host}:${port}`;
+  return {
+    cluster: { server, 'certificate-authority': `${SERVICE_ACCOUNT}/ca.crt` },
+    user: { tokenFile: `${SERVICE_ACCOUNT}/token` },
+  };
+}
+
+/** Of several files the first to define a name wins. The library's own merge throws on a repeated name. */
+function selectContext(files: readonly string[], wanted?: string): Selection {
+  const configs = files.map((file) => ({ folder: dirname(resolve(file)), content: readConfig(file) }));
+  const where = files.join(', ');
+  const find = (section: 'context' | 'cluster' | 'user', name: unknown): JsonObject => {
+    for (const { folder, content } of configs) {
+      const entries: unknown = content[`${section}s`];
+      const entry = (Array.isArray(entries) ? entries : []).filter(isObject).find((each) => each.name === name);
+      if (entry) return withAbsolutePaths(isObject(entry[section]) ? entry[section] : {}, folder);
+    }
+    throw new UserError(`${where} has no ${section} named ${JSON.stringify(name)}`);
+  };
+  const current = wanted || configs.map(({ content }) => content['current-context']).find(Boolean);
+  if (!current) throw new UserError(`${where} has no current-context: pass --context`);
+  const context = find('context', current);
+  const cluster = find('cluster', context.cluster);
+  const server = typeof cluster.server === 'string' ? cluster.server.replace(/^(?!\w+:\/\/)/, 'https://') : '';
+  if (!URL.canParse(server)) throw new UserError(`${where} gives no valid server for ${JSON.stringify(current)}`);
+  return { cluster: { ...cluster, server }, user: context.user ? find('user', context.user) : {} };
+}
+
+function readConfig(file: string): JsonObject {
+  try {
+    return loadAll(readFileSync(file, 'utf8')).find(isObject) ?? {};
+  } catch (error) {
+    // Only the first line: the rest quotes the file, which holds credentials.
+    throw new UserError(`cannot read the kubeconfig ${file}: ${messageOf(error).split('\n')[0] ?? ''}`);
+  }
+}
+
+function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {
+  const result = { ...entry };
+  for (const field of FILE_FIELDS) {
+    if (typeof entry[field] === 'string' && entry[field] !== '') result[field] = resolve(folder, entry[field]);
+  }
+  if (isObject(entry.exec) && typeof entry.exec.command === 'string' && entry.exec.command.includes('/')) {
+    result.exec = { ...entry.exec, command: resolve(folder, entry.exec.command) };
+  }
+  return result;
+}
+
+function withProxy({ cluster, user }: Selection): Selection {
+  const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(cluster.server).hostname);
+  const proxy = cluster['proxy-url'] || (isLoopback ? '' : getProxyForUrl(cluster.server));
+  return { cluster: { ...cluster, 'proxy-url': proxy || undefined }, user };
+}

@@ -1,0 +1,59 @@
+import type { Cluster, Objects, Unwatched } from './cluster.ts';
+import { currentVersion, objectsAt } from './history.ts';
+import { report } from './kube-events.ts';
+import { Reader } from './reader.ts';
+import type { Session } from './session.ts';
+import type { Cause } from './wire.ts';
+import { Writer } from './writer.ts';
+
+/** The `cluster` that a pass is given. */
+export function clusterFor(session: Session, causes: readonly Cause[] = []): Cluster {
+  const { runtime, now, signal, dryRun } = session;
+  return {
+    ...objectsThrough(new Reader(session, true)),
+    unwatched: unwatchedThrough(new Reader(session, false)),
+    event: ({ apiVersion, kind, metadata: { namespace, name, uid } }, event) =>
+      report(session, { apiVersion, kind, namespace, name, uid }, event),
+    causes,
+    settings: runtime.settings,
+    log: runtime.log,
+    now,
+    signal,
+    dryRun,
+  };
+}
+
+function objectsThrough(reader: Reader): Objects {
+  const writer = new Writer(reader);
+  return {
+    get: (view, ref) => reader.get(view, ref),
+    list: (view, selector) => reader.list(view, selector),
+    create: (view, manifest) => writer.create(view, manifest),
+    apply: (view, manifest) => writer.apply(view, manifest),
+    patch: (view, object, patch) => writer.patch(view, object, patch),
+    setStatus: (view, object, status) => writer.setStatus(view, object, status),
+    delete: (view, object) => writer.delete(view, object),
+  };
+}
+
+function unwatchedThrough(reader: Reader): Unwatched {
+  const { session } = reader;
+  return {
+    ...objectsThrough(reader),
+    async review(view, spec) {
+      reader.permit(view, 'review');
+      const { apiVersion, kind, resource } = view;
+      const options = { signal: session.signal };
+      return session.show(
+        view,
+        await session.runtime.api.create({ apiVersion, resource }, { apiVersion, kind, spec }, options),
+      );
+    },
+    version: (view) => currentVersion(reader, view),
+    async getAt(view, ref, version) {
+      for await (const object of objectsAt(reader, view, version, ref)) return object;
+      return undefined;
+    },
+    listAt: (view, version) => objectsAt(reader, view, version),
+  };
+}

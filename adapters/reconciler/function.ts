@@ -1,0 +1,98 @@
+import type { RequestHandler } from 'express';
+import type { KubeObject } from '../kubernetes/objects.ts';
+import type { Log } from '../runtime/log.ts';
+import type { Cluster, Settings } from './cluster.ts';
+import type { Outcome } from './outcome.ts';
+import { fixedNamespace, keyValues, type Resource, type View } from './view.ts';
+import type { Ref, WriteVerb } from './wire.ts';
+
+const DEFAULT_DEADLINE_SECONDS = 60;
+
+/** Objects that name a target, and wake it whether or not it exists. */
+export interface Namer {
+  readonly view: View;
+  /** The key of `view` that holds the target's name. */
+  readonly name: string;
+  /** The key that holds its namespace. By default the naming object's own. */
+  readonly namespace?: string;
+}
+
+export interface Reconciler<T extends Resource = Resource> {
+  readonly target: View<T>;
+  readonly namedBy?: readonly Namer[];
+  reconcile(target: T, cluster: Cluster): Promise<Outcome>;
+  /** Runs in place of `reconcile` for a target that is gone, or outside its view. */
+  absent?(target: Ref, cluster: Cluster): Promise<Outcome>;
+}
+
+export interface RouteContext {
+  readonly settings: Settings;
+  readonly log: Log;
+  /** Gives `work` the cluster to read. Nothing that it writes takes effect. */
+  read<T>(work: (cluster: Cluster) => Promise<T>): Promise<T>;
+}
+
+export interface FunctionOptions {
+  readonly name: string;
+  readonly reconcilers: readonly Reconciler[];
+  /** Views that passes read. Targets, namers and written views need not be repeated. */
+  readonly reads?: readonly View[];
+  readonly writes?: readonly (readonly [View, ...WriteVerb[]])[];
+  /** What passes do through `cluster.unwatched`. */
+  readonly unwatched?: readonly (readonly [View, ...(WriteVerb | 'get' | 'list' | 'review')[]])[];
+  /** How long a pass may take. */
+  readonly deadlineSeconds?: number;
+  /** HTTP routes of the function's own, served from the root beside its events. */
+  readonly routes?: (context: RouteContext) => RequestHandler;
+}
+
+export interface ReflexFunction extends FunctionOptions {
+  readonly deadlineSeconds: number;
+  /** Every view that is watched for this function. */
+  readonly views: readonly View[];
+}
+
+/** Checks a function's declarations. Its watches and its RBAC rules both follow from them. */
+export function defineFunction(options: FunctionOptions): ReflexFunction {
+  const { name, reconcilers, reads = [], writes = [] } = options;
+  const namers = reconcilers.flatMap(({ namedBy = [] }) => namedBy);
+  const targets = reconcilers.map(({ target }) => target);
+  const views = [
+    ...new Set([...targets, ...namers.map(({ view }) => view), ...reads, ...writes.map(([view]) => view)]),
+  ];
+  const refuse = (problem: string): never => {
+    throw new Error(`function ${name}: ${problem}`);
+  };
+
+  if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) refuse('the name must be a DNS label');
+  const sharedKind = firstRepeated(targets.map(({ kind }) => kind));
+  if (sharedKind) refuse(`two reconcilers target ${sharedKind}`);
+  const sharedName = firstRepeated(views.map((view) => view.name));
+  if (sharedName) refuse(`two views are named ${sharedName}; give one a name of its own`);
+  if (views.some(isSecret)) refuse('Secrets are never watched; declare them under "unwatched"');
+  if (options.unwatched?.some(([view, ...verbs]) => isSecret(view) && verbs.includes('list'))) {
+    refuse('Secrets are never listed');
+  }
+  for (const { view, name: nameKey, namespace = nameKey } of namers) {
+    const unknown = [nameKey, namespace].find((key) => view.keys?.[key] === undefined);
+    if (unknown) refuse(`the view ${view.name} declares no key ${unknown}`);
+  }
+  return { ...options, views, deadlineSeconds: options.deadlineSeconds ?? DEFAULT_DEADLINE_SECONDS };
+}
+
+/** The targets that `object` names. */
+export function namedTargets(namer: Namer, target: View, object: KubeObject, systemNamespace: string): Ref[] {
+  const names = keyValues(namer.view, namer.name, object).filter((name) => /^[^/]+$/.test(name));
+  if (target.scope === 'cluster') return names.map((name) => ({ name }));
+  const [given] = namer.namespace ? keyValues(namer.view, namer.namespace, object) : [];
+  const namespace = fixedNamespace(target, systemNamespace) ?? (given || object.metadata.namespace);
+  return namespace && !namespace.includes('/') ? names.map((name) => ({ namespace, name })) : [];
+}
+
+function isSecret({ apiVersion, resource }: View): boolean {
+  return apiVersion === 'v1' && resource === 'secrets';
+}
+
+function firstRepeated(values: readonly string[]): string | undefined {
+  return values.find((value, at) => values.indexOf(value) !== at);
+}

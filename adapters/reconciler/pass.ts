@@ -1,0 +1,95 @@
+import { ApiError, hasStatus } from '../kubernetes/api-error.ts';
+import { messageOf } from '../runtime/errors.ts';
+import { asStored } from '../runtime/json.ts';
+import type { Cluster } from './cluster.ts';
+import { clusterFor } from './context.ts';
+import type { Reconciler, ReflexFunction } from './function.ts';
+import { report } from './kube-events.ts';
+import { done, failed, type Outcome } from './outcome.ts';
+import { type Runtime, Session } from './session.ts';
+import { ShapeError } from './shape.ts';
+import { type Cause, type Ref, type Reply, subjectOf } from './wire.ts';
+
+const MAX_MESSAGE_LENGTH = 4096;
+
+export interface PassRequest {
+  readonly reconciler: Reconciler;
+  readonly target: Ref;
+  readonly causes?: readonly Cause[];
+  readonly dryRun?: boolean;
+}
+
+/** Runs one pass over one target. It never throws: whatever goes wrong is in the reply. */
+export async function runPass(fn: ReflexFunction, runtime: Runtime, request: PassRequest): Promise<Reply> {
+  const { reconciler, target, causes, dryRun = false } = request;
+  const { apiVersion, kind } = reconciler.target;
+  const log = runtime.log.with({ function: fn.name, target: subjectOf({ kind, ...target }) });
+  const over = new AbortController();
+  const session = new Session(fn, { ...runtime, log }, over.signal, dryRun);
+  const cluster = clusterFor(session, causes);
+  let uid: string | undefined;
+
+  const work = async (): Promise<Outcome> => {
+    const object = await cluster.get(reconciler.target, target);
+    uid = object?.metadata.uid;
+    return object ? reconciler.reconcile(object, cluster) : (reconciler.absent?.(target, cluster) ?? done());
+  };
+  const returned = await withinDeadline(work().catch(outcomeOfError), fn.deadlineSeconds);
+  const outcome = session.refusal === undefined ? returned : afterRefusal(returned, session.refusal);
+  over.abort(new Error('the pass is over'));
+
+  const { state, reason, event, requeueAfterSeconds } = outcome;
+  const message = outcome.message?.slice(0, MAX_MESSAGE_LENGTH);
+  if (reason && message && event && event !== 'none') {
+    await report(session, { apiVersion, kind, ...target, uid }, { type: event, reason, message });
+  }
+  const { reads, writes } = session;
+  const result = state !== 'done' ? state : writes.length > 0 ? 'changed' : 'unchanged';
+  const reply = asStored<Reply>({ outcome: result, reason, message, requeueAfterSeconds, writes, reads });
+  if (result !== 'unchanged') {
+    const fields = { outcome: result, reason, message, writes: writes.length, ms: Date.now() - session.now.getTime() };
+    log[result === 'failed' && event !== 'none' ? 'warn' : 'info'](dryRun ? 'dry run' : 'pass', fields);
+  }
+  return reply;
+}
+
+/** Gives `work` a function's cluster outside any pass, as for a command or a route. Errors are thrown. */
+export async function withCluster<T>(
+  fn: ReflexFunction,
+  runtime: Runtime,
+  work: (cluster: Cluster) => Promise<T>,
+  { dryRun = false } = {},
+): Promise<T> {
+  const signal = AbortSignal.timeout(fn.deadlineSeconds * 1000);
+  return work(clusterFor(new Session(fn, runtime, signal, dryRun)));
+}
+
+function withinDeadline(work: Promise<Outcome>, seconds: number): Promise<Outcome> {
+  return new Promise((resolve) => {
+    const late = failed('DeadlineExceeded', `the pass took more than ${seconds} s`);
+    const timer = setTimeout(resolve, seconds * 1000, late);
+    void work.then((outcome) => {
+      clearTimeout(timer);
+      resolve(outcome);
+    });
+  });
+}
+
+/** Nothing that is watched will change when a quota or a policy does, so a refused write must be retried. */
+function afterRefusal(returned: Outcome, refusal: unknown): Outcome {
+  return returned.state === 'done' ? outcomeOfError(refusal) : { ...returned, state: 'failed' };
+}
+
+function outcomeOfError(error: unknown): Outcome {
+  if (error instanceof ShapeError) return failed('Unreadable', error.message);
+  if (!(error instanceof ApiError)) return failed('Error', messageOf(error));
+  // Losing a race is routine, and the next pass settles it.
+  if (isLostRace(error)) return failed('Conflict', error.message, { event: 'none' });
+  return failed(error.reason, error.message);
+}
+
+/** Whether someone else changed, replaced or deleted the object between our read and our write. */
+export function isLostRace(error: unknown): boolean {
+  if (hasStatus(error, 404)) return !error.isKindMissing && error.details.kind !== 'namespaces';
+  return hasStatus(error, 409) && error.reason === 'Conflict';
+}

@@ -1,0 +1,86 @@
+import type { Api, CallOptions } from '../kubernetes/api.ts';
+import type { Address, KubeObject } from '../kubernetes/objects.ts';
+import type { Log } from '../runtime/log.ts';
+import type { Settings } from './cluster.ts';
+import type { ReflexFunction } from './function.ts';
+import { fixedNamespace, parse, type Resource, type View } from './view.ts';
+import type { Read, Ref, Write } from './wire.ts';
+
+/** What every pass of a process shares. */
+export interface Runtime {
+  readonly api: Api;
+  readonly settings: Settings;
+  readonly log: Log;
+}
+
+/** The books of one pass: what it read, what it wrote, and what it was refused. */
+export class Session {
+  readonly now = new Date();
+  readonly writes: Write[] = [];
+  /** The first write that did not go through. */
+  refusal?: unknown;
+  readonly #reads = new Map<string, Read>();
+  readonly #wholes = new WeakMap<Resource, KubeObject>();
+  readonly #rewritten = new Map<string, KubeObject>();
+
+  constructor(
+    readonly fn: ReflexFunction,
+    readonly runtime: Runtime,
+    readonly signal: AbortSignal,
+    readonly dryRun: boolean,
+  ) {}
+
+  get reads(): Read[] {
+    return [...this.#reads.values()];
+  }
+
+  get fieldManager(): string {
+    return `kube-reflex/${this.fn.name}`;
+  }
+
+  get writeOptions(): CallOptions {
+    return { signal: this.signal, query: { fieldManager: this.fieldManager } };
+  }
+
+  noteRead({ missing, ...read }: Read): void {
+    const key = JSON.stringify(read);
+    // That the kind was once missing must reach the event source, whatever a later read finds.
+    if (this.#reads.get(key)?.missing !== 'kind') this.#reads.set(key, missing ? { ...read, missing } : read);
+  }
+
+  /** Where a view's objects are. `undefined` for a namespace that the view does not cover. */
+  locate(view: View, { namespace, name }: Partial<Ref>): Address | undefined {
+    const { apiVersion, resource, scope } = view;
+    if (scope === 'cluster') return { apiVersion, resource, name };
+    const fixed = fixedNamespace(view, this.runtime.settings.systemNamespace);
+    if (fixed !== undefined && namespace !== undefined && namespace !== fixed) return undefined;
+    if (name !== undefined && (fixed ?? namespace) === undefined) {
+      throw new Error(`${view.kind} ${name} needs a namespace`);
+    }
+    return { apiVersion, resource, namespace: fixed ?? namespace, name };
+  }
+
+  /** Shows `whole` through a view, and remembers the rest of it for a later write. */
+  show<T extends Resource>(view: View<T>, whole: KubeObject): T {
+    const seen = parse(view, whole);
+    this.#wholes.set(seen, whole);
+    return seen;
+  }
+
+  /** All that we know of `object`, with this pass's own writes since it was read. Nothing, if it is a copy. */
+  latest(object: Resource): KubeObject | undefined {
+    let latest = this.#wholes.get(object);
+    for (let next = this.#rewritten.get(versionOf(object)); next; next = this.#rewritten.get(versionOf(next))) {
+      latest = next;
+    }
+    return latest;
+  }
+
+  noteRewrite(before: Pick<Resource, 'metadata'>, after: KubeObject): void {
+    if (versionOf(before) !== versionOf(after)) this.#rewritten.set(versionOf(before), after);
+  }
+}
+
+function versionOf({ metadata }: Pick<Resource, 'metadata'>): string {
+  return `${metadata.uid}@${metadata.resourceVersion}`;
+}

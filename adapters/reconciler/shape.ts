@@ -1,0 +1,80 @@
+import { isObject, type JsonObject } from '../runtime/json.ts';
+
+declare const contents: unique symbol;
+type Opaque<T> = 'json' & { readonly [contents]: T };
+
+/** Which parts of a JSON value can be seen. `[shape]` is a list, and the member `'*'` stands for any name. */
+export type Shape = 'string' | 'number' | 'boolean' | 'quantity' | 'json' | readonly [Shape] | Fields;
+export interface Fields {
+  readonly [name: string]: Shape;
+}
+
+interface Scalars {
+  string: string;
+  number: number;
+  boolean: boolean;
+  quantity: string;
+  json: unknown;
+}
+
+/** The TypeScript type of what a shape lets through. Any field may be absent. */
+export type ValueOf<S> =
+  S extends Opaque<infer T>
+    ? T
+    : S extends keyof Scalars
+      ? Scalars[S]
+      : S extends readonly [infer Item]
+        ? readonly ValueOf<Item>[]
+        : S extends { readonly '*': infer Member }
+          ? Readonly<Record<string, ValueOf<Member>>>
+          : { readonly [Name in keyof S]?: ValueOf<S[Name]> };
+
+/** A field that is passed along whole and unchecked, under the type `T`. */
+export function opaque<T>(): Opaque<T> {
+  return 'json' as Opaque<T>;
+}
+
+/** A field holds something other than what its view declares. */
+export class ShapeError extends Error {}
+
+/** Cuts `value` down to `shape`. A null is absent. With `strict` off, a field of the wrong type is kept as it is. */
+export function project(shape: Shape, value: unknown, strict: boolean, path = ''): unknown {
+  if (value === null || value === undefined) return undefined;
+  if (typeof shape === 'string') {
+    if (shape === 'json' || typeof value === shape) return value;
+    if (shape === 'quantity' && (typeof value === 'string' || typeof value === 'number')) return String(value);
+  } else if (isList(shape)) {
+    if (Array.isArray(value)) {
+      return value.filter((item) => item !== null).map((item, at) => project(shape[0], item, strict, `${path}[${at}]`));
+    }
+  } else if (isObject(value)) {
+    return projectFields(shape, value, strict, path);
+  }
+  if (!strict) return value;
+  const expected = typeof shape === 'string' ? shape : isList(shape) ? 'list' : 'map';
+  throw new ShapeError(`${path.slice(1)} must be a ${expected}`);
+}
+
+function projectFields(fields: Fields, value: JsonObject, strict: boolean, path: string): JsonObject {
+  const any = fields['*'];
+  const members: [string, unknown][] = [];
+  for (const name of any ? Object.keys(value).sort() : Object.keys(fields)) {
+    const shape = any ?? fields[name];
+    const member =
+      shape && Object.hasOwn(value, name) ? project(shape, value[name], strict, `${path}.${name}`) : undefined;
+    if (member !== undefined) members.push([name, member]);
+  }
+  return Object.fromEntries(members);
+}
+
+/** The shape found by following `path`, through lists too, or `undefined` where nothing can be seen. */
+export function shapeAt(shape: Shape | undefined, path: readonly string[]): Shape | undefined {
+  const [name, ...rest] = path;
+  if (name === undefined || shape === undefined || shape === 'json') return shape;
+  if (typeof shape === 'string') return undefined;
+  return isList(shape) ? shapeAt(shape[0], path) : shapeAt(shape['*'] ?? shape[name], rest);
+}
+
+function isList(shape: Shape): shape is readonly [Shape] {
+  return Array.isArray(shape);
+}

@@ -1,0 +1,71 @@
+import pMap from 'p-map';
+import { namedTargets, type Reconciler, type ReflexFunction } from './function.ts';
+import { runPass } from './pass.ts';
+import { Reader } from './reader.ts';
+import { type Runtime, Session } from './session.ts';
+import { isSettled, OUTCOMES, type Ref, type Reply, subjectOf, type Write } from './wire.ts';
+
+const CONCURRENCY = 8;
+const MAX_LISTED = 200;
+
+export interface SweepReport {
+  readonly counts: Record<Reply['outcome'], number>;
+  readonly unsettled: readonly (Pick<Reply, 'outcome' | 'reason' | 'message'> & { readonly target: string })[];
+  /** Only in a dry run. */
+  readonly writes?: readonly Write[];
+}
+
+/** One pass over each of a function's targets, the absent ones included. */
+export async function sweep(fn: ReflexFunction, runtime: Runtime, dryRun = false): Promise<SweepReport> {
+  const counts = Object.fromEntries(OUTCOMES.map((outcome) => [outcome, 0])) as SweepReport['counts'];
+  const unsettled: SweepReport['unsettled'][number][] = [];
+  const writes: Write[] = [];
+  for (const reconciler of fn.reconcilers) {
+    const pass = async ([subject, target]: [string, Ref]): Promise<void> => {
+      const reply = await runPass(fn, runtime, { reconciler, target, dryRun });
+      const { outcome, reason, message } = reply;
+      counts[outcome]++;
+      if (!isSettled(reply) && unsettled.length < MAX_LISTED)
+        unsettled.push({ target: subject, outcome, reason, message });
+      if (dryRun) writes.push(...reply.writes);
+    };
+    await pMap(await targetsOf(reconciler, readerFor(fn, runtime)), pass, { concurrency: CONCURRENCY });
+  }
+  return { counts, unsettled, ...(dryRun && { writes }) };
+}
+
+/** Whether `target` is in the reconciler's view, or named by something that is. */
+export async function isTarget(
+  fn: ReflexFunction,
+  runtime: Runtime,
+  reconciler: Reconciler,
+  target: Ref,
+): Promise<boolean> {
+  const reader = readerFor(fn, runtime);
+  if (await reader.get(reconciler.target, target)) return true;
+  const subject = subjectOf({ kind: reconciler.target.kind, ...target });
+  for await (const named of namedTargetsOf(reconciler, reader)) {
+    if (subjectOf({ kind: reconciler.target.kind, ...named }) === subject) return true;
+  }
+  return false;
+}
+
+async function targetsOf(reconciler: Reconciler, reader: Reader): Promise<Map<string, Ref>> {
+  const targets = new Map<string, Ref>();
+  const add = ({ namespace, name }: Ref): unknown =>
+    targets.set(subjectOf({ kind: reconciler.target.kind, namespace, name }), { namespace, name });
+  for await (const { metadata } of reader.scan(reconciler.target)) add(metadata);
+  for await (const named of namedTargetsOf(reconciler, reader)) add(named);
+  return targets;
+}
+
+async function* namedTargetsOf({ target, namedBy = [] }: Reconciler, reader: Reader): AsyncGenerator<Ref> {
+  const { systemNamespace } = reader.session.runtime.settings;
+  for (const namer of namedBy) {
+    for await (const object of reader.scan(namer.view)) yield* namedTargets(namer, target, object, systemNamespace);
+  }
+}
+
+function readerFor(fn: ReflexFunction, runtime: Runtime): Reader {
+  return new Reader(new Session(fn, runtime, AbortSignal.timeout(fn.deadlineSeconds * 1000), true), true);
+}

@@ -1,0 +1,131 @@
+import { hasLabels, type KubeObject, type Labels } from '../kubernetes/objects.ts';
+import { isObject, type JsonObject } from '../runtime/json.ts';
+import { type Fields, project, ShapeError, type ValueOf } from './shape.ts';
+
+/** `'spec.volumes.name'`, or its parts where one holds a dot. It passes through lists. */
+export type Path = string | readonly string[];
+
+/** The values at a path. With a `pattern`, the first group of each value that matches. */
+export type KeyRule = Path | { readonly path: Path; readonly pattern: string };
+
+export type Filter = { readonly path: Path; readonly is: string } | { readonly path: Path; readonly isNot: string };
+
+export interface ViewOptions<F extends Fields = Fields> {
+  readonly apiVersion: string;
+  readonly kind: string;
+  /** The plural in the API's paths, where it cannot be guessed from the kind. */
+  readonly resource?: string;
+  /** Tells apart two views of one kind in one function. By default the kind. */
+  readonly name?: string;
+  /** `cluster` for a kind that has no namespaces, `namespaces` for all of them. */
+  readonly scope: 'cluster' | 'namespaces' | 'system-namespace' | { readonly namespace: string };
+  /** An object without these labels does not exist, as far as the view is concerned. */
+  readonly labels?: Labels;
+  /** Nor does one that fails any of these. */
+  readonly where?: readonly Filter[];
+  /** Values to list by, and to name targets by. */
+  readonly keys?: Readonly<Record<string, KeyRule>>;
+  /** `false` for a kind that keeps its status in the object itself. */
+  readonly statusSubresource?: boolean;
+  /** The kind is only known at run time, so the function cannot declare it and its rights come from elsewhere. */
+  readonly undeclared?: boolean;
+  readonly fields: F;
+}
+
+/** Every view sees these. */
+export interface Metadata {
+  readonly name: string;
+  readonly namespace?: string;
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly deletionTimestamp?: string;
+}
+
+export interface Resource {
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly metadata: Metadata;
+}
+
+declare const sees: unique symbol;
+
+/** Plain data, so that the event source can have it without the function's code. */
+export interface View<T extends Resource = Resource> extends ViewOptions {
+  readonly name: string;
+  readonly resource: string;
+  readonly [sees]?: T;
+}
+
+/** The type of the objects that a view yields. */
+export type Seen<V> = V extends View<infer T> ? T : never;
+
+/** Declares what a function may see of a kind. That is also what counts as a change, and what gets watched. */
+export function view<const F extends Fields>(options: ViewOptions<F>): View<Resource & ValueOf<F>> {
+  return { ...options, name: options.name ?? options.kind, resource: options.resource ?? pluralOf(options.kind) };
+}
+
+function pluralOf(kind: string): string {
+  const singular = kind.toLowerCase();
+  if (/[^aeiou]y$/.test(singular)) return `${singular.slice(0, -1)}ies`;
+  return /(s|x|ch|sh)$/.test(singular) ? `${singular}es` : `${singular}s`;
+}
+
+/** The one namespace that a view is confined to, if it is. */
+export function fixedNamespace({ scope }: View, systemNamespace: string): string | undefined {
+  if (typeof scope === 'object') return scope.namespace;
+  return scope === 'system-namespace' ? systemNamespace : undefined;
+}
+
+export function admits({ labels, where = [] }: View, object: KubeObject): boolean {
+  const passes = (filter: Filter): boolean => {
+    const values = valuesAt(object, partsOf(filter.path));
+    return 'is' in filter ? values.includes(filter.is) : !values.includes(filter.isNot);
+  };
+  return hasLabels(object, labels) && where.every(passes);
+}
+
+/** `object` as the view shows it. */
+export function parse<T extends Resource>(view: View<T>, object: KubeObject): T {
+  const { name, namespace, uid, resourceVersion, deletionTimestamp } = object.metadata;
+  try {
+    const seen = project(view.fields, object, true) as JsonObject;
+    const optional = { ...(namespace && { namespace }), ...(deletionTimestamp && { deletionTimestamp }) };
+    const metadata = { ...(seen.metadata as JsonObject | undefined), name, uid, resourceVersion, ...optional };
+    return { ...seen, apiVersion: view.apiVersion, kind: view.kind, metadata } as T;
+  } catch (error) {
+    if (!(error instanceof ShapeError)) throw error;
+    throw new ShapeError(`${view.kind} ${namespace ? `${namespace}/` : ''}${name}: ${error.message}`);
+  }
+}
+
+export function keyValues({ keys, name }: View, key: string, object: KubeObject): string[] {
+  const rule = keys?.[key];
+  if (rule === undefined) throw new Error(`the view ${name} declares no key ${key}`);
+  if (!hasPattern(rule)) return valuesAt(object, partsOf(rule));
+  const pattern = new RegExp(rule.pattern);
+  return valuesAt(object, partsOf(rule.path)).flatMap((value) => pattern.exec(value)?.[1] ?? []);
+}
+
+/** Whether the server can leave out everything but `metadata`. */
+export function needsMetadataOnly({ fields, keys = {}, where = [] }: View): boolean {
+  const paths = [
+    ...Object.values(keys).map((rule) => (hasPattern(rule) ? rule.path : rule)),
+    ...where.map(({ path }) => path),
+  ];
+  return [...Object.keys(fields), ...paths.map((path) => partsOf(path)[0])].every((name) => name === 'metadata');
+}
+
+function hasPattern(rule: KeyRule): rule is Exclude<KeyRule, Path> {
+  return isObject(rule);
+}
+
+function partsOf(path: Path): readonly string[] {
+  return typeof path === 'string' ? path.split('.') : path;
+}
+
+function valuesAt(value: unknown, path: readonly string[]): string[] {
+  if (Array.isArray(value)) return value.flatMap((item) => valuesAt(item, path));
+  const [name, ...rest] = path;
+  if (name !== undefined) return isObject(value) ? valuesAt(value[name], rest) : [];
+  return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean' ? [String(value)] : [];
+}

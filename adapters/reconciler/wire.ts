@@ -1,0 +1,99 @@
+// What the event source and a function say to each other. docs/events.md describes it for users.
+import type { Labels } from '../kubernetes/objects.ts';
+import { isObject } from '../runtime/json.ts';
+
+export const TYPE_PREFIX = 'dev.kube-reflex.';
+export const REPLY_TYPE = `${TYPE_PREFIX}reconciled`;
+export const OUTCOMES = ['changed', 'unchanged', 'waiting', 'blocked', 'failed'] as const;
+
+export interface Ref {
+  readonly namespace?: string;
+  readonly name: string;
+}
+
+export interface TargetKey extends Ref {
+  readonly kind: string;
+}
+
+export interface Cause extends TargetKey {
+  readonly change: 'created' | 'changed' | 'deleting' | 'deleted';
+  readonly apiVersion: string;
+  readonly uid: string;
+  readonly resourceVersion: string;
+}
+
+/** One object, or with no `name`, one list. */
+export interface Read {
+  readonly view?: string;
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly namespace?: string;
+  readonly name?: string;
+  readonly labels?: Labels;
+  readonly keys?: Readonly<Record<string, string>>;
+  /** What was not there: the object, or its whole kind. */
+  readonly missing?: 'object' | 'kind';
+}
+
+export type WriteVerb = 'create' | 'apply' | 'patch' | 'status' | 'delete';
+
+export interface Write extends TargetKey {
+  readonly verb: WriteVerb;
+  readonly apiVersion: string;
+  readonly resourceVersion?: string;
+}
+
+export interface Reply {
+  readonly outcome: (typeof OUTCOMES)[number];
+  readonly reason?: string;
+  readonly message?: string;
+  readonly requeueAfterSeconds?: number;
+  readonly writes: readonly Write[];
+  readonly reads: readonly Read[];
+}
+
+export function isSettled({ outcome }: Pick<Reply, 'outcome'>): boolean {
+  return outcome === 'changed' || outcome === 'unchanged';
+}
+
+export function subjectOf({ kind, namespace, name }: TargetKey): string {
+  return namespace ? `${kind}/${namespace}/${name}` : `${kind}/${name}`;
+}
+
+export function parseSubject(subject: string): TargetKey | undefined {
+  const [, kind, namespace, name] = /^([^/]+)\/(?:([^/]+)\/)?([^/]+)$/.exec(subject) ?? [];
+  return kind && name ? { kind, namespace, name } : undefined;
+}
+
+/** Causes are hints, so one that is malformed is left out. */
+export function parseCauses(data: unknown): Cause[] {
+  const causes: unknown[] = isObject(data) && Array.isArray(data.causes) ? data.causes : [];
+  const required = ['change', 'apiVersion', 'kind', 'name', 'uid', 'resourceVersion'];
+  return causes.filter((cause): cause is Cause => hasStrings(cause, required, ['namespace']));
+}
+
+/** Throws, naming the field, unless `data` is a reply. */
+export function parseReply(data: unknown): Reply {
+  if (!isObject(data)) throw new Error('the data of a reply must be a JSON object');
+  const { outcome, requeueAfterSeconds, reads, writes = [] } = data;
+  const isRead = (read: unknown): boolean => hasStrings(read, ['apiVersion', 'kind'], ['view', 'namespace', 'name']);
+  const isWrite = (write: unknown): boolean => hasStrings(write, ['verb', 'kind', 'name'], ['namespace']);
+  const checks = {
+    outcome: OUTCOMES.some((known) => known === outcome),
+    'reason or message': hasStrings(data, [], ['reason', 'message']),
+    requeueAfterSeconds: typeof (requeueAfterSeconds ?? 0) === 'number',
+    reads: Array.isArray(reads) && reads.every(isRead),
+    writes: Array.isArray(writes) && writes.every(isWrite),
+  };
+  const wrong = Object.entries(checks).find(([, holds]) => !holds);
+  if (wrong) throw new Error(`the reply has no valid ${wrong[0]}`);
+  return { ...data, writes, requeueAfterSeconds: requeueAfterSeconds ?? undefined } as Reply;
+}
+
+function hasStrings(value: unknown, required: readonly string[], optional: readonly string[]): boolean {
+  return (
+    isObject(value) &&
+    required.every((name) => typeof value[name] === 'string') &&
+    optional.every((name) => typeof (value[name] ?? '') === 'string')
+  );
+}
