@@ -108,6 +108,6 @@ function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {
 
 function withProxy({ cluster, user }: Selection): Selection {
   const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(cluster.server).hostname);
-  const proxy = cluster['proxy-url'] || (isLoopback ? '' : getProxyForUrl(cluster.server));
-  return { cluster: { ...cluster, 'proxy-url': proxy || undefined }, user };
+  const proxy = cluster['proxy-url'] || isLoopback ? '' : getProxyForUrl(cluster.server);
+  return { cluster: proxy ? { ...cluster, 'proxy-url': proxy } : cluster, user };
 }

@@ -1,9 +1,9 @@
 import type { RequestHandler } from 'express';
-import type { KubeObject } from '../kubernetes/objects.ts';
+import { isPossibleName } from '../kubernetes/objects.ts';
 import type { Log } from '../runtime/log.ts';
 import type { Cluster, Settings } from './cluster.ts';
 import type { Outcome } from './outcome.ts';
-import { fixedNamespace, keyValues, type Resource, type View } from './view.ts';
+import { fixedNamespace, type Resource, type View } from './view.ts';
 import type { Ref, WriteVerb } from './wire.ts';
 
 const DEFAULT_DEADLINE_SECONDS = 60;
@@ -80,13 +80,19 @@ export function defineFunction(options: FunctionOptions): ReflexFunction {
   return { ...options, views, deadlineSeconds: options.deadlineSeconds ?? DEFAULT_DEADLINE_SECONDS };
 }
 
-/** The targets that `object` names. */
-export function namedTargets(namer: Namer, target: View, object: KubeObject, systemNamespace: string): Ref[] {
-  const names = keyValues(namer.view, namer.name, object).filter((name) => /^[^/]+$/.test(name));
+/** An object of a namer's view, as far as naming goes. */
+export interface Naming {
+  readonly namespace?: string;
+  valuesOf(key: string): readonly string[];
+}
+
+/** The targets that an object names. */
+export function namedTargets(namer: Namer, target: View, object: Naming, systemNamespace: string): Ref[] {
+  const names = object.valuesOf(namer.name).filter(isPossibleName);
   if (target.scope === 'cluster') return names.map((name) => ({ name }));
-  const [given] = namer.namespace ? keyValues(namer.view, namer.namespace, object) : [];
-  const namespace = fixedNamespace(target, systemNamespace) ?? (given || object.metadata.namespace);
-  return namespace && !namespace.includes('/') ? names.map((name) => ({ namespace, name })) : [];
+  const [given] = namer.namespace ? object.valuesOf(namer.namespace) : [];
+  const namespace = fixedNamespace(target, systemNamespace) ?? (given || object.namespace);
+  return namespace && isPossibleName(namespace) ? names.map((name) => ({ namespace, name })) : [];
 }
 
 function isSecret({ apiVersion, resource }: View): boolean {

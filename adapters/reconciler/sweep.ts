@@ -3,6 +3,7 @@ import { namedTargets, type Reconciler, type ReflexFunction } from './function.t
 import { runPass } from './pass.ts';
 import { Reader } from './reader.ts';
 import { type Runtime, Session } from './session.ts';
+import { keyValues } from './view.ts';
 import { isSettled, OUTCOMES, type Ref, type Reply, subjectOf, type Write } from './wire.ts';
 
 const CONCURRENCY = 8;
@@ -62,7 +63,10 @@ async function targetsOf(reconciler: Reconciler, reader: Reader): Promise<Map<st
 async function* namedTargetsOf({ target, namedBy = [] }: Reconciler, reader: Reader): AsyncGenerator<Ref> {
   const { systemNamespace } = reader.session.runtime.settings;
   for (const namer of namedBy) {
-    for await (const object of reader.scan(namer.view)) yield* namedTargets(namer, target, object, systemNamespace);
+    for await (const object of reader.scan(namer.view)) {
+      const valuesOf = (key: string): string[] => keyValues(namer.view, key, object);
+      yield* namedTargets(namer, target, { namespace: object.metadata.namespace, valuesOf }, systemNamespace);
+    }
   }
 }
 

@@ -104,8 +104,7 @@ export class Writer {
     const patched = this.#session.dryRun
       ? simulated(merged(before, patch))
       : await this.#attempt(aim, () => this.#api.patch(aim.address, body, this.#session.writeOptions));
-    // Removing the last finalizer deletes the object, and the answer then still has the old resourceVersion.
-    return this.#wrote(aim, view, patched, before.metadata.deletionTimestamp ? undefined : before);
+    return this.#wrote(aim, view, patched, before);
   }
 
   #aim(view: View, verb: WriteVerb, { namespace, name }: Ref): Aim {
@@ -152,8 +151,9 @@ export class Writer {
   }
 
   #wrote<T extends Resource>(aim: Aim, view: View<T>, after: KubeObject, before?: Pick<Resource, 'metadata'>): T {
-    const { resourceVersion } = after.metadata;
-    if (before?.metadata.resourceVersion !== resourceVersion) this.#record(aim, resourceVersion);
+    const { resourceVersion, deletionTimestamp } = after.metadata;
+    // Removing the last finalizer deletes the object, and the answer then still has the old resourceVersion.
+    if (before?.metadata.resourceVersion !== resourceVersion || deletionTimestamp) this.#record(aim, resourceVersion);
     if (before) this.#session.noteRewrite(before, after);
     return this.#session.show(view, after);
   }
