@@ -1,0 +1,59 @@
+import { X509Certificate } from 'node:crypto';
+import { existsSync, readFileSync } from 'node:fs';
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import { messageOf } from '../runtime/errors.ts';
+import { HttpError } from './errors.ts';
+
+const PEM_BLOCK = /-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g;
+const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt'];
+
+/** The certificates in a PEM file, or in the files of a directory such as a mounted ConfigMap. */
+export async function readCertificates(path: string): Promise<string[]> {
+  let texts: string[];
+  try {
+    const isDirectory = (await stat(path)).isDirectory();
+    const files = isDirectory ? (await readdir(path)).sort().map((name) => join(path, name)) : [path];
+    texts = await Promise.all(files.map(async (file) => ((await stat(file)).isFile() ? readFile(file, 'utf8') : '')));
+  } catch (error) {
+    throw new HttpError('InvalidCertificate', `cannot read the CAs in ${path}: ${messageOf(error)}`);
+  }
+  return validCertificates(texts.join('\n'), path);
+}
+
+function certificatesIn(text: string): string[] {
+  // OpenSSL silently skips a block that is indented or follows a byte order mark.
+  return [...text.matchAll(PEM_BLOCK)].map(([, body = '']) =>
+    ['-----BEGIN CERTIFICATE-----', ...(body.match(/\S+/g) ?? []), '-----END CERTIFICATE-----\n'].join('\n'),
+  );
+}
+
+function validCertificates(text: string, origin: string): string[] {
+  const certificates = certificatesIn(text);
+  if (certificates.length === 0) throw new HttpError('InvalidCertificate', `${origin} holds no PEM certificate`);
+  for (const [index, certificate] of certificates.entries()) {
+    try {
+      new X509Certificate(certificate);
+    } catch {
+      throw new HttpError('InvalidCertificate', `certificate ${index + 1} in ${origin} is damaged`);
+    }
+  }
+  return certificates;
+}
+
+let latest: { key: string; context: SecureContext } | undefined;
+
+/** Trusts Node's roots, the system's and `extra`. Parsing them all is slow, so the latest result is kept. */
+export function trustStore(extra: readonly string[]): SecureContext {
+  const { SSL_CERT_FILE, NODE_EXTRA_CA_CERTS } = process.env;
+  const bundles = [SSL_CERT_FILE ?? SYSTEM_BUNDLES.find((file) => existsSync(file)), NODE_EXTRA_CA_CERTS];
+  const texts = bundles.map((file) => (file && existsSync(file) ? readFileSync(file, 'utf8') : ''));
+  const key = [...texts, ...extra].join('\n');
+  if (latest?.key !== key) {
+    const own = extra.flatMap((text) => validCertificates(text, 'the CA bundle'));
+    const ca = [...new Set([...[...rootCertificates, ...texts].flatMap(certificatesIn), ...own])];
+    latest = { key, context: createSecureContext({ ca }) };
+  }
+  return latest.context;
+}
