@@ -10,9 +10,8 @@ interface XzEmbedded {
   get_next_output(context: number): number;
 }
 
-interface Loader {
-  _getModuleInstance(): Promise<void>;
-  _moduleInstance?: { exports: XzEmbedded };
+interface Library {
+  XzReadableStream: { _getModuleInstance(): Promise<void>; _moduleInstance?: { exports: XzEmbedded } };
 }
 
 /** Positions of the 32-bit words in a context. */
@@ -24,7 +23,9 @@ let loading: Promise<unknown> = Promise.resolve();
 /** Each stream has an instance of its own, so its dictionary is freed with it. */
 function instantiate(): Promise<XzEmbedded> {
   const instance = loading.then(async () => {
-    const loader = (await import('xz-decompress')).default.XzReadableStream as unknown as Loader;
+    // Node, tsx and esbuild disagree on where this CommonJS module's exports go.
+    const library = (await import('xz-decompress')) as unknown as Library & { default?: Library };
+    const loader = (library.default ?? library).XzReadableStream;
     await loader._getModuleInstance();
     const exports = loader._moduleInstance?.exports;
     delete loader._moduleInstance;
