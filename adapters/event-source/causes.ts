@@ -1,0 +1,20 @@
+import type { Cause } from '../reconciler/wire.ts';
+
+/** Keeps an event far below the 64 KiB that every broker forwards. */
+export const MAX_CAUSES = 32;
+
+/**
+ * Oldest first. A repeated edit of one object counts once. Past the bound the newest that is not a deletion goes
+ * first, since a deletion is the one thing that a pass cannot find out by looking.
+ */
+export function mergeCauses(older: readonly Cause[], newer: readonly Cause[]): Cause[] {
+  const merged = [...older];
+  for (const cause of newer) {
+    if (merged.some(({ uid, change }) => uid === cause.uid && change === cause.change)) continue;
+    merged.push(cause);
+    if (merged.length <= MAX_CAUSES) continue;
+    const expendable = merged.findLastIndex(({ change }) => change !== 'deleted' && change !== 'deleting');
+    merged.splice(expendable, 1);
+  }
+  return merged;
+}

@@ -1,0 +1,208 @@
+import type { TableEntry } from '../reconciler/table.ts';
+import { type Cause, isSettled, type Reply, subjectOf, type TargetKey, TYPE_PREFIX } from '../reconciler/wire.ts';
+import { messageOf } from '../runtime/errors.ts';
+import { Attempt } from './attempt.ts';
+import { backoffMs, type Timing } from './backoff.ts';
+import { Dependents, union } from './dependencies.ts';
+import { FightMeter } from './fight.ts';
+import { type Lane, Queue } from './queue.ts';
+import type { Roster } from './roster.ts';
+import type { Change, Store, StoreListener } from './store.ts';
+import { Target } from './target.ts';
+
+export const MAX_IN_FLIGHT = 16;
+
+/** The function's own clock starts later than ours, after a cold start by seconds. */
+const DEADLINE_ALLOWANCE = 1.25;
+
+export interface WakeUp {
+  readonly id: string;
+  readonly type: string;
+  readonly subject: string;
+  readonly wakes: string;
+  readonly data: { readonly causes: readonly Cause[] };
+}
+
+/** How one attempt ended: with a reply, or with the reason that there was none. */
+export type Ending = { readonly reply: Reply } | { readonly lost: string };
+
+export interface DispatchContext {
+  readonly timing: Timing;
+  /** Rejects if the event was not taken. The reply comes through `receive`. */
+  deliver(wakeUp: WakeUp, timeoutMs: number): Promise<void>;
+  ended(wakeUp: WakeUp, ending: Ending, tookMs: number): void;
+  slowed(fn: string, subject: string): void;
+}
+
+interface Flight {
+  readonly target: Target;
+  readonly attempt: Attempt;
+  readonly wakeUp: WakeUp;
+}
+
+/** Decides when each target of one function is woken. Functions share nothing here, so none can hold up another. */
+export class Dispatcher implements StoreListener {
+  readonly targets = new Map<string, Target>();
+  readonly queue = new Queue<Target>();
+  readonly flights = new Map<string, Flight>();
+  readonly #dependents = new Dependents<Target>();
+  #state: 'listing' | 'running' | 'stopped' = 'listing';
+  #pumping?: NodeJS.Immediate;
+
+  constructor(
+    readonly fn: TableEntry,
+    readonly roster: Roster,
+    readonly context: DispatchContext,
+  ) {
+    for (const store of roster.stores) store.listeners.push(this);
+  }
+
+  changed(change: Change): void {
+    const concerned = this.roster.update(change);
+    if (this.#state !== 'running') return;
+    for (const { attempt } of this.flights.values()) attempt.saw(change);
+    const own = new Set(concerned.map((key) => this.#targetFor(key)));
+    for (const target of new Set([...own, ...this.#dependents.touchedBy(change)])) {
+      if (target.attempt) {
+        if (own.has(target)) target.attempt.saw(change, true);
+      } else {
+        target.addCauses([change.cause]);
+        if (!target.isOwnDoing(change.cause)) this.#enqueue(target, 'urgent');
+      }
+    }
+  }
+
+  listed(store: Store): void {
+    const { stores } = this.roster;
+    if (this.#state === 'running') {
+      for (const { attempt } of this.flights.values()) attempt.sawAllChange(store);
+      for (const target of this.#dependents.readingFrom(store)) this.#resync(target);
+      for (const key of this.roster.targetsIn(store)) this.#resync(this.#targetFor(key));
+    } else if (this.#state === 'listing' && stores.every(({ hasListed }) => hasListed)) {
+      this.#state = 'running';
+      for (const each of stores) for (const key of this.roster.targetsIn(each)) this.#resync(this.#targetFor(key));
+    }
+  }
+
+  /** Ends the attempt with this id. Any other id is of an attempt that was given up, and what it read is stale. */
+  receive(id: string, ending: Ending): void {
+    const flight = this.flights.get(id);
+    if (!flight) return;
+    const { target, attempt, wakeUp } = flight;
+    this.flights.delete(id);
+    target.attempt = undefined;
+    target.clearTimer();
+    if ('lost' in ending) this.#afterLoss(target, attempt);
+    else this.#afterReply(target, attempt, ending.reply);
+    this.context.ended(wakeUp, ending, performance.now() - attempt.sentAt);
+    this.#pumpSoon();
+  }
+
+  stop(): void {
+    this.#state = 'stopped';
+    clearImmediate(this.#pumping);
+    this.flights.clear();
+    for (const target of this.targets.values()) target.clearTimer();
+  }
+
+  #afterReply(target: Target, attempt: Attempt, reply: Reply): void {
+    const { timing } = this.context;
+    const mustRetry = reply.outcome === 'failed' || reply.reads.some((read) => this.roster.wasTooEarly(read));
+    const read = reply.reads.flatMap((each) => this.roster.dependenciesOf(each));
+    // A pass that failed may have stopped short of what the target really waits on.
+    this.#dependents.set(target, mustRetry ? union(this.#dependents.of(target), read) : read);
+    target.outcome = reply.outcome;
+    if (reply.writes.length > 0)
+      (target.fight ??= new FightMeter(timing.fightPaceMs)).note(reply.writes, performance.now());
+    if (mustRetry) target.fail(attempt, reply.writes);
+    else target.succeed();
+
+    const missed = attempt.missed(this.#dependents.of(target));
+    target.addCauses(missed.causes);
+    if (missed.causes.some((cause) => !target.isOwnDoing(cause))) this.#enqueue(target, 'urgent');
+    else if (missed.isUnsure) this.#enqueue(target, 'background');
+    else if (mustRetry) this.#retry(target, timing.failedCapMs, reply.requeueAfterSeconds);
+    else this.#rest(target, reply);
+  }
+
+  /** With no reply, the pass's own writes cannot be told from real changes, so none of them cuts the backoff short. */
+  #afterLoss(target: Target, attempt: Attempt): void {
+    target.fail(attempt);
+    target.addCauses(attempt.missed(this.#dependents.of(target)).causes);
+    this.#retry(target, this.context.timing.unreachableCapMs);
+  }
+
+  #retry(target: Target, capMs: number, requeueAfterSeconds = Infinity): void {
+    const { backoffBaseMs } = this.context.timing;
+    const delay = backoffMs(target.failures, backoffBaseMs, Math.min(capMs, Math.max(1, requeueAfterSeconds) * 1000));
+    target.setTimer(delay, () => this.#enqueue(target, 'background'));
+  }
+
+  #rest(target: Target, reply: Reply): void {
+    target.occasion = 'resync';
+    if (reply.requeueAfterSeconds !== undefined) {
+      target.setTimer(Math.max(reply.requeueAfterSeconds * 1000, this.context.timing.backoffBaseMs), () => {
+        target.occasion = 'timer';
+        this.#enqueue(target, 'urgent');
+      });
+    } else if (isSettled(reply) && !this.roster.has(target.key)) {
+      this.#dependents.set(target, []);
+      this.targets.delete(target.subject);
+    }
+  }
+
+  #resync(target: Target): void {
+    if (target.attempt) target.attempt.resyncAfter();
+    else this.#enqueue(target, 'background');
+  }
+
+  #enqueue(target: Target, lane: Lane): void {
+    const delay = target.fight?.delayMs(performance.now()) ?? 0;
+    if (delay > 0 && !this.queue.has(target)) {
+      if (!target.isSlowed) this.context.slowed(this.fn.name, target.subject);
+      target.isSlowed = true;
+      target.setTimer(delay, () => this.#admit(target, lane));
+    } else {
+      if (target.fight?.isCalm(performance.now())) target.isSlowed = false;
+      this.#admit(target, lane);
+    }
+  }
+
+  #admit(target: Target, lane: Lane): void {
+    target.clearTimer();
+    this.queue.add(target, lane);
+    this.#pumpSoon();
+  }
+
+  /** Not at once, so that the changes in one network read become one event. */
+  #pumpSoon(): void {
+    this.#pumping ??= setImmediate(() => {
+      this.#pumping = undefined;
+      while (this.flights.size < MAX_IN_FLIGHT && this.queue.size > 0) {
+        const target = this.queue.take();
+        if (target) this.#send(target);
+      }
+    });
+  }
+
+  #send(target: Target): void {
+    const { causes, subject, occasion } = target;
+    const [first] = causes;
+    const attempt = new Attempt(causes);
+    const { id } = attempt;
+    const type = TYPE_PREFIX + (first ? `${first.kind.toLowerCase()}.${first.change}` : occasion);
+    const wakeUp = { id, type, subject, wakes: this.fn.name, data: { causes } };
+    const timeoutMs = this.fn.deadlineSeconds * DEADLINE_ALLOWANCE * 1000;
+    target.causes = [];
+    target.attempt = attempt;
+    this.flights.set(id, { target, attempt, wakeUp });
+    target.setTimer(timeoutMs, () => this.receive(id, { lost: `no reply within ${timeoutMs / 1000} s` }));
+    this.context.deliver(wakeUp, timeoutMs).catch((error: unknown) => this.receive(id, { lost: messageOf(error) }));
+  }
+
+  #targetFor(key: TargetKey): Target {
+    const target = this.targets.get(subjectOf(key)) ?? new Target(key);
+    this.targets.set(target.subject, target);
+    return target;
+  }
+}

@@ -1,0 +1,149 @@
+import { type RequestHandler, Router } from 'express';
+import { BadRequest } from '../knative/bad-request.ts';
+import { type Event, readEvent } from '../knative/cloudevents.ts';
+import { bodyOf, readBody } from '../knative/server.ts';
+import type { Api } from '../kubernetes/api.ts';
+import type { TableEntry } from '../reconciler/table.ts';
+import { OUTCOMES, parseReply, REPLY_TYPE } from '../reconciler/wire.ts';
+import { messageOf } from '../runtime/errors.ts';
+import type { Log } from '../runtime/log.ts';
+import type { Metrics } from '../runtime/metrics.ts';
+import { DEFAULT_TIMING, type Timing } from './backoff.ts';
+import { type DispatchContext, Dispatcher } from './dispatcher.ts';
+import { Roster } from './roster.ts';
+import type { Sink } from './sink.ts';
+import { Watches } from './watches.ts';
+
+export interface SourceOptions {
+  readonly table: readonly TableEntry[];
+  readonly api: Api;
+  readonly sink: Sink;
+  readonly systemNamespace: string;
+  readonly log: Log;
+  readonly metrics: Metrics;
+  readonly timing?: Partial<Timing>;
+  /** Hears how each attempt ended. */
+  readonly observe?: DispatchContext['ended'];
+}
+
+/** Watches what the table names, and wakes each function's targets. It stores nothing, and holds no function's code. */
+export class EventSource {
+  readonly #options: SourceOptions;
+  readonly #watches: Watches;
+  readonly #dispatchers: readonly Dispatcher[];
+  #running: Promise<unknown> = Promise.resolve();
+
+  constructor(options: SourceOptions) {
+    const { table, api, log, metrics, systemNamespace } = options;
+    const timing = { ...DEFAULT_TIMING, ...options.timing };
+    const countList = metrics.counter('lists_total', 'Lists begun. After the first, each follows a broken watch.');
+    this.#options = options;
+    this.#watches = new Watches(
+      { api, log, timing, countList: ({ resource }) => countList({ resource }) },
+      systemNamespace,
+    );
+    const context = this.#dispatchContext(timing);
+    this.#dispatchers = table.map((fn) => new Dispatcher(fn, new Roster(fn, this.#watches, systemNamespace), context));
+    this.#declareGauges(metrics);
+  }
+
+  start(): void {
+    this.#running = Promise.all(this.#watches.all.map((watch) => watch.run()));
+  }
+
+  async stop(): Promise<void> {
+    for (const dispatcher of this.#dispatchers) dispatcher.stop();
+    for (const watch of this.#watches.all) watch.stop();
+    await this.#running;
+  }
+
+  /** The collections that have never been listed, each with its last error. */
+  unready(): string[] {
+    return this.#watches.all
+      .filter(({ stores }) => stores.some(({ hasListed }) => !hasListed))
+      .map(({ address, lastError }) => [address.resource, lastError].filter(Boolean).join(': '));
+  }
+
+  /** Takes the replies that a Broker brings. */
+  routes(): RequestHandler {
+    return Router().post('/', readBody, (request, response) => {
+      const event = readEvent(request.headers, bodyOf(request))?.event;
+      if (event?.type !== REPLY_TYPE)
+        throw new BadRequest(`the event source takes only CloudEvents of "type" ${REPLY_TYPE}`);
+      this.#receive(event);
+      response.status(202).end();
+    });
+  }
+
+  #receive({ type, causationid = '', data }: Event): void {
+    const dispatcher = this.#dispatchers.find(({ flights }) => flights.has(causationid));
+    if (type !== REPLY_TYPE || !dispatcher) return;
+    try {
+      dispatcher.receive(causationid, { reply: parseReply(data) });
+    } catch (error) {
+      dispatcher.receive(causationid, { lost: messageOf(error) });
+      throw new BadRequest(messageOf(error));
+    }
+  }
+
+  #dispatchContext(timing: Timing): DispatchContext {
+    const { sink, log, metrics, observe } = this.#options;
+    const countWakeUp = metrics.counter('wakeups_total', 'Events sent, by function and outcome; "lost" got no reply.');
+    const countFight = metrics.counter('fights_total', 'Times that a target was slowed down for repeating its writes.');
+    return {
+      timing,
+      deliver: async (wakeUp, timeoutMs) => {
+        const event = await sink.send(wakeUp, timeoutMs);
+        if (event) this.#receive(event);
+      },
+      ended: (wakeUp, ending, tookMs) => {
+        const { id, wakes, subject } = wakeUp;
+        countWakeUp({ function: wakes, outcome: 'reply' in ending ? ending.reply.outcome : 'lost' });
+        if ('lost' in ending)
+          log.warn('a wake-up got no reply, and will be sent again', {
+            id,
+            function: wakes,
+            target: subject,
+            error: ending.lost,
+          });
+        observe?.(wakeUp, ending, tookMs);
+      },
+      slowed: (fn, target) => {
+        countFight({ function: fn });
+        log.warn('a target keeps being changed back, and is slowed down', { function: fn, target });
+      },
+    };
+  }
+
+  #declareGauges(metrics: Metrics): void {
+    const perFunction = (value: (dispatcher: Dispatcher) => number) => () =>
+      this.#dispatchers.map((dispatcher) => [{ function: dispatcher.fn.name }, value(dispatcher)] as const);
+    metrics.gauge(
+      'queued',
+      'Targets that wait for their turn.',
+      perFunction(({ queue }) => queue.size),
+    );
+    metrics.gauge(
+      'in_flight',
+      'Events that wait for their reply.',
+      perFunction(({ flights }) => flights.size),
+    );
+    metrics.gauge('targets', 'Targets, by function and last outcome.', () =>
+      this.#dispatchers.flatMap(({ fn, targets }) =>
+        OUTCOMES.map(
+          (outcome) =>
+            [
+              { function: fn.name, outcome },
+              [...targets.values()].filter((each) => each.outcome === outcome).length,
+            ] as const,
+        ),
+      ),
+    );
+    metrics.gauge('watch_up', 'Whether a collection is being watched, or is known not to be installed.', () =>
+      this.#watches.all.map(({ address: { resource, namespace = '' }, state }) => [
+        { resource, namespace },
+        state === 'watching' || state === 'missing' ? 1 : 0,
+      ]),
+    );
+  }
+}

@@ -1,0 +1,146 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Api, CallOptions } from '../kubernetes/api.ts';
+import { ApiError, hasStatus } from '../kubernetes/api-error.ts';
+import { type Address, labelSelector } from '../kubernetes/objects.ts';
+import { needsMetadataOnly } from '../reconciler/view.ts';
+import { messageOf } from '../runtime/errors.ts';
+import type { Log } from '../runtime/log.ts';
+import { backoffMs, type Timing } from './backoff.ts';
+import type { Store } from './store.ts';
+
+/** A watch that ends sooner than this did not really work, and the next one waits its turn. */
+const HEALTHY_AFTER_MS = 1000;
+
+export interface WatchContext {
+  readonly api: Api;
+  readonly log: Log;
+  readonly timing: Timing;
+  isDefined(address: Address): boolean;
+  countList(address: Address): void;
+}
+
+/** Lists one collection and then follows it, for ever, on behalf of every view of it. */
+export class Watch {
+  readonly stores: Store[] = [];
+  state: 'listing' | 'watching' | 'missing' | 'failing' | 'stopped' = 'listing';
+  lastError?: string;
+  readonly #context: WatchContext;
+  #interrupt = new AbortController();
+  /** Where to resume. Without it the next step is a list. */
+  #version?: string;
+  #failures = 0;
+  #isKnownMissing = false;
+
+  constructor(
+    readonly address: Address,
+    context: WatchContext,
+  ) {
+    this.#context = { ...context, log: context.log.with({ resource: address.resource, namespace: address.namespace }) };
+  }
+
+  async run(): Promise<void> {
+    while (this.state !== 'stopped') {
+      const { signal } = (this.#interrupt = new AbortController());
+      await this.#step(signal)
+        .catch((error: unknown) => (signal.aborted ? undefined : this.#recover(error, signal)))
+        .catch(() => undefined);
+      if (signal.aborted) this.#version = undefined;
+    }
+  }
+
+  /** Drops whatever is under way, and lists again. */
+  restart(): void {
+    this.#failures = 0;
+    this.#interrupt.abort();
+  }
+
+  stop(): void {
+    this.state = 'stopped';
+    this.#interrupt.abort();
+  }
+
+  async #step(signal: AbortSignal): Promise<void> {
+    this.#version ??= await this.#list(signal);
+    signal.throwIfAborted();
+    const began = Date.now();
+    try {
+      await this.#follow(signal);
+    } finally {
+      if (Date.now() - began >= HEALTHY_AFTER_MS) this.#failures = 0;
+    }
+    if (Date.now() - began < HEALTHY_AFTER_MS) await this.#pause(signal);
+  }
+
+  async #list(signal: AbortSignal): Promise<string> {
+    // Definitions run to hundreds of kilobytes each.
+    const limit = this.address.resource === 'customresourcedefinitions' ? 25 : 500;
+    let version = '';
+    this.#context.countList(this.address);
+    for (const store of this.stores) store.beginList();
+    for await (const page of this.#context.api.pages(this.address, this.#options(signal, { limit }))) {
+      for (const object of page.items) for (const store of this.stores) store.put(object);
+      version = page.resourceVersion;
+    }
+    this.#isKnownMissing = false;
+    for (const store of this.stores) store.endList();
+    return version;
+  }
+
+  async #follow(signal: AbortSignal): Promise<void> {
+    const { api, timing, log } = this.#context;
+    const timeoutSeconds = Math.floor(timing.watchSeconds * (1 + Math.random()));
+    const options = this.#options(signal, { resourceVersion: this.#version });
+    if (this.state === 'failing' || this.state === 'missing') log.info('watching');
+    this.state = 'watching';
+    for await (const { type, object } of api.watch(this.address, timeoutSeconds, options)) {
+      for (const store of this.stores) {
+        if (type === 'DELETED') store.delete(object);
+        else if (type !== 'BOOKMARK') store.put(object);
+      }
+      this.#version = object.metadata.resourceVersion;
+    }
+  }
+
+  async #recover(error: unknown, signal: AbortSignal): Promise<void> {
+    const wasListing = this.#version === undefined;
+    // A 429 was refused before anything was missed.
+    if (!hasStatus(error, 429)) this.#version = undefined;
+    if (hasStatus(error, 404) && wasListing) {
+      this.#becomeEmpty();
+      if (!this.#context.isDefined(this.address) && !signal.aborted) await once(signal, 'abort');
+    } else if (!hasStatus(error, 404, 410)) {
+      this.state = 'failing';
+      this.lastError = messageOf(error);
+      this.#context.log.warn('a watch failed, and will be retried', { error: this.lastError });
+    }
+    await this.#pause(signal, error instanceof ApiError ? error.retryAfterSeconds : 0);
+  }
+
+  #becomeEmpty(): void {
+    this.state = 'missing';
+    if (this.#isKnownMissing) return;
+    this.#isKnownMissing = true;
+    this.#context.log.info('a kind is not installed, and counts as empty until it is');
+    for (const store of this.stores) {
+      store.beginList();
+      store.endList();
+    }
+  }
+
+  #pause(signal: AbortSignal, atLeastSeconds = 0): Promise<void> {
+    const { backoffBaseMs, unreachableCapMs } = this.#context.timing;
+    const delay = backoffMs(++this.#failures, backoffBaseMs, unreachableCapMs);
+    return sleep(Math.max(delay, atLeastSeconds * 1000), undefined, { signal });
+  }
+
+  /** The server can narrow the stream only as far as every view agrees. */
+  #options(signal: AbortSignal, query: CallOptions['query']): CallOptions {
+    const [first, ...others] = this.stores.map(({ view }) => labelSelector(view.labels));
+    return {
+      query: { ...query, labelSelector: others.every((selector) => selector === first) ? first : undefined },
+      metadataOnly: this.stores.every(({ view }) => needsMetadataOnly(view)),
+      signal,
+    };
+  }
+}

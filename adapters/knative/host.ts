@@ -1,0 +1,114 @@
+import { randomUUID } from 'node:crypto';
+import { type Request, type Response, Router } from 'express';
+import type { ReflexFunction } from '../reconciler/function.ts';
+import { runPass, withCluster } from '../reconciler/pass.ts';
+import type { Runtime } from '../reconciler/session.ts';
+import { isTarget, sweep, type SweepReport } from '../reconciler/sweep.ts';
+import { REPLY_TYPE, subjectOf } from '../reconciler/wire.ts';
+import { messageOf } from '../runtime/errors.ts';
+import type { Count, Metrics } from '../runtime/metrics.ts';
+import { BadRequest } from './bad-request.ts';
+import { readEvent, writeEvent } from './cloudevents.ts';
+import { mergedRuns } from './merged-runs.ts';
+import { type Ask, askOfEvent, askOfJson } from './requests.ts';
+import { bodyOf, readBody, sendJson } from './server.ts';
+
+interface Answer {
+  readonly subject?: string;
+  readonly data: object;
+  readonly isFailure: boolean;
+}
+
+interface Hosted {
+  readonly fn: ReflexFunction;
+  readonly sweep: () => Promise<SweepReport>;
+}
+
+/** Serves functions: a request comes in, a pass runs, and the reply goes out. */
+export class Host {
+  readonly routes = Router();
+  readonly #runtime: Runtime;
+  readonly #countPass: Count;
+  readonly #inFlight = new Set<Promise<unknown>>();
+
+  /** Each function is at `/<name>`, and one that is alone is also at `/`. */
+  constructor(functions: readonly ReflexFunction[], runtime: Runtime, metrics: Metrics) {
+    this.#runtime = runtime;
+    this.#countPass = metrics.counter('passes_total', 'Passes asked for one target, by function and outcome.');
+    const { settings, log } = runtime;
+    const paths = functions.map(({ name }) => `/${name}`).join(', ');
+
+    for (const fn of functions) {
+      const hosted = { fn, sweep: mergedRuns(() => sweep(fn, runtime)) };
+      this.routes
+        .route(functions.length === 1 ? [`/${fn.name}`, '/'] : `/${fn.name}`)
+        .post(readBody, (request, response) => this.#track(this.#handle(hosted, request, response)))
+        .all((_request, response) => sendJson(response.set('allow', 'POST'), 405, { error: 'a function takes POST' }));
+      const read = <T>(work: Parameters<typeof withCluster<T>>[2]): Promise<T> =>
+        withCluster(fn, runtime, work, { dryRun: true });
+      if (fn.routes) this.routes.use(fn.routes({ settings, log: log.with({ function: fn.name }), read }));
+    }
+    this.routes.post('/{*anywhere}', ({ path }) => {
+      throw new BadRequest(`unknown function at ${path.slice(0, 80)}: this server has ${paths}`, 404);
+    });
+  }
+
+  /** Resolves once the passes in flight are over, also those whose callers have hung up. */
+  async drained(): Promise<void> {
+    await Promise.allSettled(this.#inFlight);
+  }
+
+  #track(handling: Promise<void>): Promise<void> {
+    this.#inFlight.add(handling);
+    return handling.finally(() => this.#inFlight.delete(handling));
+  }
+
+  async #handle(hosted: Hosted, request: Request, response: Response): Promise<void> {
+    const { fn } = hosted;
+    const { systemNamespace } = this.#runtime.settings;
+    const dryRun = isDryRun(request);
+    const { event, mode } = readEvent(request.headers, bodyOf(request)) ?? {};
+    const ask = event ? askOfEvent(fn, event, systemNamespace) : askOfJson(fn, bodyOf(request), systemNamespace);
+    if (ask.is === 'nothing') {
+      response.status(202).end();
+      return;
+    }
+
+    const runtime = { ...this.#runtime, log: this.#runtime.log.with({ id: event?.id }) };
+    const { subject, data, isFailure } = await this.#answer(hosted, runtime, ask, dryRun).catch(
+      (error: unknown): Answer => {
+        runtime.log.warn('could not find the targets', { function: fn.name, error: messageOf(error) });
+        return { data: { outcome: 'failed', reason: 'TargetsUnknown', message: messageOf(error) }, isFailure: true };
+      },
+    );
+    // The event source retries by itself. Any other sender needs the status to know that it should.
+    const status = isFailure && ask.is !== 'wake-up' ? 503 : 200;
+    if (event && mode) {
+      const reply = { id: randomUUID(), source: `/kube-reflex/${fn.name}`, type: REPLY_TYPE, causationid: event.id };
+      const { headers, body } = writeEvent({ ...reply, subject, data }, mode);
+      response.writeHead(status, headers).end(body);
+    } else {
+      sendJson(response, status, data);
+    }
+  }
+
+  async #answer({ fn, sweep: mergedSweep }: Hosted, runtime: Runtime, ask: Ask, dryRun: boolean): Promise<Answer> {
+    if ('target' in ask && (ask.is === 'wake-up' || (await isTarget(fn, runtime, ask.reconciler, ask.target)))) {
+      const reply = await runPass(fn, runtime, { ...ask, dryRun });
+      this.#countPass({ function: fn.name, outcome: reply.outcome });
+      const subject = subjectOf({ kind: ask.reconciler.target.kind, ...ask.target });
+      return { subject, data: reply, isFailure: reply.outcome === 'failed' };
+    }
+    const report = await (dryRun ? sweep(fn, runtime, true) : mergedSweep());
+    return { data: report, isFailure: report.counts.failed > 0 };
+  }
+}
+
+/** A misspelt request for a dry run must not become a real one. */
+function isDryRun({ query }: Request): boolean {
+  const lookalike = Object.keys(query).find((name) => name !== 'dryRun' && /^dry[-_]?run$/i.test(name));
+  if (lookalike) throw new BadRequest(`the parameter is spelt "dryRun", not "${lookalike}"`);
+  const { dryRun = 'false' } = query;
+  if (dryRun !== 'true' && dryRun !== 'false') throw new BadRequest('"dryRun" must be true or false');
+  return dryRun === 'true';
+}

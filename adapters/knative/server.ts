@@ -1,0 +1,115 @@
+import { once } from 'node:events';
+import { createServer, type Server as HttpServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import express, { type ErrorRequestHandler, type Request, type RequestHandler, type Response } from 'express';
+import { codeOf, messageOf, UserError } from '../runtime/errors.ts';
+import { isObject } from '../runtime/json.ts';
+import type { Log } from '../runtime/log.ts';
+import type { Metrics } from '../runtime/metrics.ts';
+import { MAX_BODY_BYTES } from './cloudevents.ts';
+
+/** Longer than Knative's proxies keep an idle connection, so that they are the side that closes it. */
+const KEEP_ALIVE_MS = 95_000;
+const CLOSE_GRACE_MS = 10_000;
+
+export interface Endpoint {
+  /** Without it: loopback, or in a pod every address. */
+  readonly host?: string;
+  readonly port: number;
+}
+
+export interface Site {
+  readonly routes: readonly RequestHandler[];
+  readonly metrics: Metrics;
+  readonly log: Log;
+  /** What the server still waits for before it can work. */
+  readonly unready?: () => readonly string[];
+}
+
+/** An open port. It answers 503 until it is given something to serve. */
+export class Server {
+  readonly #http: HttpServer;
+  #app?: express.Express;
+  #isClosing = false;
+
+  private constructor() {
+    this.#http = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+      response.on('finish', () => {
+        if (this.#isClosing) setImmediate(() => this.#http.closeIdleConnections());
+      });
+      if (this.#app) this.#app(request, response);
+      else response.writeHead(503, { 'retry-after': '1' }).end();
+    });
+  }
+
+  static async listen({ host, port }: Endpoint): Promise<Server> {
+    const server = new Server();
+    const address = host ?? (process.env.KUBERNETES_SERVICE_HOST ? undefined : '127.0.0.1');
+    try {
+      await once(server.#http.listen(port, address), 'listening');
+    } catch (error) {
+      if (codeOf(error) === 'EADDRINUSE') throw new UserError(`port ${port} is in use: choose another with --port`);
+      throw new UserError(`cannot listen on port ${port}: ${messageOf(error)}`);
+    }
+    return server;
+  }
+
+  /** Where this machine reaches the server. */
+  get url(): string {
+    const { address, port } = this.#http.address() as AddressInfo;
+    const host = ['::', '0.0.0.0'].includes(address) ? '127.0.0.1' : address;
+    return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+  }
+
+  serve({ routes, metrics, log, unready = () => [] }: Site): void {
+    const app = express().disable('x-powered-by').disable('etag');
+    app.get('/healthz', (_request, response) => sendJson(response, 200, { ok: true }));
+    app.get('/readyz', (_request, response) => {
+      const waitingFor = unready();
+      sendJson(response, waitingFor.length > 0 ? 503 : 200, waitingFor.length > 0 ? { waitingFor } : { ok: true });
+    });
+    app.get('/metrics', async (_request, response) => {
+      const { contentType, text } = await metrics.render();
+      response.type(contentType).send(text);
+    });
+    app.use(...routes);
+    app.use(({ path }, response) => sendJson(response, 404, { error: `nothing is at ${path.slice(0, 80)}` }));
+    app.use(answerErrors(log));
+    this.#app = app;
+  }
+
+  /** Takes no more requests, waits for `work`, and gives slow readers a little longer. */
+  async close(work?: () => Promise<void>): Promise<void> {
+    this.#isClosing = true;
+    const closed = once(this.#http.close(), 'close');
+    await work?.();
+    const timer = setTimeout(() => this.#http.closeAllConnections(), CLOSE_GRACE_MS);
+    await closed;
+    clearTimeout(timer);
+    await work?.();
+  }
+}
+
+export const readBody: RequestHandler = express.raw({ type: () => true, limit: MAX_BODY_BYTES });
+
+export function bodyOf(request: Request): Buffer {
+  return Buffer.isBuffer(request.body) ? request.body : Buffer.alloc(0);
+}
+
+/** Indented and with a final newline, for people who use curl. */
+export function sendJson(response: Response, status: number, data: object): void {
+  response
+    .status(status)
+    .type('json')
+    .send(`${JSON.stringify(data, null, 2)}\n`);
+}
+
+function answerErrors(log: Log): ErrorRequestHandler {
+  return (error: unknown, request, response, next) => {
+    const status = isObject(error) && typeof error.status === 'number' ? error.status : 500;
+    if (status >= 500) log.error('could not answer a request', { path: request.path, error: messageOf(error) });
+    const message = status === 413 ? `the body is over the limit of ${MAX_BODY_BYTES / 2 ** 20} MiB` : messageOf(error);
+    if (response.headersSent) next(error);
+    else sendJson(response, status, { error: message });
+  };
+}
