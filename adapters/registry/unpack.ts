@@ -1,0 +1,96 @@
+import { copyFile, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { permanent, quoted } from './errors.ts';
+import type { Image } from './image.ts';
+import { layerEntries, type LayerEntry } from './layer.ts';
+import { Budget, type Limits } from './limits.ts';
+import { checkStorable, imagePath, isWithin, stepsOf } from './paths.ts';
+import { Tree, type Leaf } from './tree.ts';
+
+/**
+ * Writes what the image has below `directory` into `destination`, which must be absent or empty. It gets plain files
+ * and directories only, and appears whole once every digest is verified, or not at all. Work in progress lies beside
+ * it, as `<destination>.partial-*`. A directory that the image lacks gives no files.
+ */
+export async function unpackDirectory(
+  image: Image,
+  directory: string,
+  destination: string,
+  limits: Partial<Limits> = {},
+): Promise<{ files: number; bytes: number }> {
+  const tree = new Tree(imagePath(directory), new Budget(limits));
+  await mkdir(dirname(resolve(destination)), { recursive: true });
+  const scratch = await mkdtemp(`${resolve(destination)}.partial-`);
+  try {
+    let count = 0;
+    for (const layer of image.layers) {
+      tree.startLayer();
+      for await (const entry of layerEntries(layer, tree.budget)) await apply(entry, tree, join(scratch, `${count++}`));
+    }
+    const totals = await arrange(tree, join(scratch, 'result'));
+    await rename(join(scratch, 'result'), destination);
+    return totals;
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function apply(entry: LayerEntry, tree: Tree, stored: string): Promise<void> {
+  const { path, type } = entry;
+  // What happens to a parent of the directory happens to the directory.
+  if (!isWithin(path, tree.root) && !isWithin(tree.root, path)) return;
+  checkStorable(path);
+  if (type === 'whiteout' || type === 'opaque') tree.whiteOut(path, type === 'opaque');
+  else if (type === 'directory') tree.addDirectory(path);
+  else tree.add(path, await leafOf(entry, tree, stored));
+}
+
+async function leafOf({ path, type, size, target, content }: LayerEntry, tree: Tree, stored: string): Promise<Leaf> {
+  if (type === 'file') {
+    tree.budget.spend('maxBytes', size);
+    await writeFile(stored, content, { flag: 'wx' });
+    return { kind: 'file', stored, size };
+  }
+  if (type === 'special') {
+    return {
+      kind: 'unusable',
+      error: permanent('UnsupportedEntry', `${quoted(path)} is a device, pipe or sparse entry`),
+    };
+  }
+  checkStorable(target);
+  if (type === 'symlink') return { kind: 'symlink', target };
+  const original = imagePath(target);
+  if (!isWithin(original, tree.root)) return { kind: 'unusable', error: tree.leadsOutside(path) };
+  const node = tree.find(stepsOf(original));
+  if (node && node.kind !== 'directory') return node;
+  throw permanent('UnsupportedEntry', `the hard link ${quoted(path)} points to no file`);
+}
+
+async function arrange(tree: Tree, result: string): Promise<{ files: number; bytes: number }> {
+  const rootSteps = stepsOf(tree.root);
+  for (const index of rootSteps.keys()) {
+    const steps = rootSteps.slice(0, index + 1);
+    if ((tree.find(steps)?.kind ?? 'directory') !== 'directory') {
+      throw permanent('UnsupportedEntry', `${quoted(`/${steps.join('/')}`)} is a file or link, not a directory`);
+    }
+  }
+
+  await mkdir(result);
+  const totals = { files: 0, bytes: 0 };
+  const placed = new Map<string, string>();
+  for (const { path, file } of tree.contents()) {
+    const to = join(result, path.slice(tree.root.length));
+    if (!file) {
+      await mkdir(to);
+      continue;
+    }
+    const twin = placed.get(file.stored);
+    // Links count in full, or a few of them would multiply what the caller has to read.
+    if (twin) tree.budget.spend('maxBytes', file.size);
+    await (twin ? copyFile(twin, to) : rename(file.stored, to));
+    placed.set(file.stored, to);
+    totals.files++;
+    totals.bytes += file.size;
+  }
+  return totals;
+}
