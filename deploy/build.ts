@@ -5,6 +5,7 @@ rmSync('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
     'catalog-worker': 'functions/on-catalog-poll/convert/worker.ts',
+    job: 'functions/jobs/index.ts',
   },
   outdir: 'dist',
   bundle: true,

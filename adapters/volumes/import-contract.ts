@@ -1,4 +1,5 @@
 /** What a reconciler and `job.js import` say to each other. A Job outlives an upgrade, so both ways carry a version. */
+import type { RegistryConfig } from '../registry/index.ts';
 import { isObject } from '../runtime/json.ts';
 
 export const CONTRACT_VERSION = 1;
@@ -15,6 +16,8 @@ export interface HttpSource {
   readonly checksum?: string;
   /** Node pull: `url` is a sidecar on localhost, which may start later. It is waited for, and never proxied. */
   readonly sidecar?: boolean;
+  /** Node pull: where the sidecar serves the output of `env`, from which the result's labels come. */
+  readonly environmentUrl?: string;
 }
 
 export interface RegistrySource {
@@ -39,6 +42,8 @@ export interface ImportRequest {
   readonly scratch?: boolean;
   /** An administrator's `host[:port]` entries: no TLS check for such a registry, and no check of its address. */
   readonly insecureRegistries?: readonly string[];
+  /** Mirrors and blocks, from the registry configuration. */
+  readonly registryRules?: RegistryConfig['rules'];
   /** CDI's `importProxy`. */
   readonly proxy?: {
     readonly HTTPProxy?: string;

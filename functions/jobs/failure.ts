@@ -1,0 +1,57 @@
+import { CompressionError } from '../../adapters/compression/index.ts';
+import { HttpError } from '../../adapters/http/index.ts';
+import { RegistryError } from '../../adapters/registry/index.ts';
+import { codeOf, messageOf } from '../../adapters/runtime/errors.ts';
+import { CAN_RETRY, type FailureReason, type ImportResult } from '../../adapters/volumes/import-contract.ts';
+import { formatBytes } from './sizes.ts';
+
+const REGISTRY_REASONS: Partial<Record<string, FailureReason>> = {
+  InvalidReference: 'InvalidRequest',
+  InvalidPullSecret: 'InvalidCredentials',
+};
+
+/** Its message ends up in a condition, so it holds no credential, and no path or query of a URL. */
+export class JobFailure extends Error {
+  constructor(
+    readonly reason: FailureReason,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export function tooLarge(needed: number, capacity: number, { atLeast = false } = {}): JobFailure {
+  const sizes = `it needs ${atLeast ? 'at least ' : ''}${formatBytes(needed)} and the volume holds ${formatBytes(capacity)}`;
+  return new JobFailure('ImageTooLarge', `DataVolume too small to contain image: ${sizes}; request more storage`);
+}
+
+export function resultOf(error: unknown): ImportResult {
+  const { reason, message } = explain(error);
+  return { succeeded: false, reason, message, retry: CAN_RETRY[reason] };
+}
+
+function explain(error: unknown): JobFailure {
+  const message = messageOf(error);
+  if (error instanceof JobFailure) return error;
+  if (error instanceof HttpError) return new JobFailure('DownloadFailed', message);
+  if (error instanceof RegistryError) {
+    return new JobFailure(
+      REGISTRY_REASONS[error.code] ?? (error.retryable ? 'DownloadFailed' : 'InvalidImage'),
+      message,
+    );
+  }
+  if (error instanceof CompressionError) {
+    return new JobFailure(error.code === 'Truncated' ? 'DownloadFailed' : 'InvalidImage', message);
+  }
+  switch (codeOf(error)) {
+    case 'ENOSPC':
+    case 'EDQUOT':
+      return new JobFailure('NoSpace', `the volume is full (${message})`);
+    case 'EACCES':
+    case 'EPERM':
+    case 'EROFS':
+      return new JobFailure('Error', `UID ${String(process.getuid?.())} may not write to its volumes (${message})`);
+    default:
+      return new JobFailure('Error', message);
+  }
+}

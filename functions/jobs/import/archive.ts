@@ -1,0 +1,102 @@
+import { link, lstat, mkdir, open, readdir, rename, rm, symlink } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { codeOf } from '../../../adapters/runtime/errors.ts';
+import { JobFailure } from '../failure.ts';
+import { type Job, pathOf } from '../job.ts';
+import { formatBytes } from '../sizes.ts';
+import { draftIn, syncDirectory } from '../volume/drafts.ts';
+import { DISK_NAME, shareWithQemu } from '../volume/filesystem.ts';
+import { writeSparse } from '../volume/sparse.ts';
+import { type Download, unwrap } from './download.ts';
+import { refuseDocuments } from './formats.ts';
+import { type TarEntry, tarEntries } from './tar.ts';
+
+const MAX_ENTRIES = 1_000_000;
+
+/** Unpacks out of sight, and moves the result into the volume's root only once all of it has come. */
+export async function unpackArchive(job: Job, download: Download, capacity: number): Promise<string> {
+  const { head, chunks } = await unwrap(job, download);
+  refuseDocuments(head, download.mediaType);
+  const volume = pathOf(job, 'volume');
+  const draft = draftIn(volume);
+  await mkdir(draft);
+  try {
+    const { entries, bytes } = await unpack(tarEntries(chunks), draft, capacity);
+    for (const name of await readdir(draft)) {
+      // The filesystem's own, and only root may replace it.
+      if (name === 'lost+found') continue;
+      await rm(join(volume, name), { recursive: true, force: true });
+      await rename(join(draft, name), join(volume, name));
+    }
+    await syncDirectory(volume);
+    return `unpacked ${entries} entries of ${formatBytes(bytes)}`;
+  } finally {
+    await rm(draft, { recursive: true, force: true });
+  }
+}
+
+async function unpack(
+  archive: AsyncIterable<TarEntry>,
+  root: string,
+  capacity: number,
+): Promise<{ entries: number; bytes: number }> {
+  const symlinks = new Map<string, string>();
+  let [entries, bytes] = [0, 0];
+  for await (const entry of archive) {
+    if (++entries > MAX_ENTRIES) throw new JobFailure('InvalidImage', `the archive has over ${MAX_ENTRIES} entries`);
+    if ((bytes += entry.size) > capacity) {
+      const sizes = `it needs at least ${formatBytes(bytes)} and the volume holds ${formatBytes(capacity)}`;
+      throw new JobFailure('ImageTooLarge', `DataVolume too small to contain the archive: ${sizes}`);
+    }
+    const name = inside(entry.name);
+    symlinks.delete(name);
+    if (entry.type === 'symlink') symlinks.set(name, entry.linkName);
+    await place(entry, root, name).catch((error: unknown) => blameEntry(name, error));
+  }
+  if (entries === 0) throw new JobFailure('InvalidImage', 'the tar archive is empty');
+  if (symlinks.has(DISK_NAME)) throw new JobFailure('UnsafeImage', `the archive's ${DISK_NAME} is a symbolic link`);
+  // Links come last, when every directory exists already, so nothing is ever written through one.
+  for (const [name, target] of symlinks) {
+    await symlink(target, join(root, name)).catch((error: unknown) => blameEntry(name, error));
+  }
+  return { entries, bytes };
+}
+
+/** The path from the archive's root. As with tar, a leading slash is dropped. */
+function inside(name: string): string {
+  const parts = name.split('/').filter((part) => part !== '' && part !== '.');
+  if (!parts.includes('..')) return parts.join('/');
+  throw new JobFailure('UnsafeImage', `the archive's path ${JSON.stringify(name)} leads out of the volume`);
+}
+
+async function place(entry: TarEntry, root: string, name: string): Promise<void> {
+  const path = join(root, name);
+  if (entry.type === 'directory') {
+    await mkdir(path, { recursive: true });
+    return;
+  }
+  if (!['file', 'link', 'symlink'].includes(entry.type)) {
+    const remedy = entry.type === 'sparse file' ? '; pack it without --sparse' : '';
+    throw new JobFailure('InvalidImage', `${JSON.stringify(name)} is a ${entry.type}, which is not unpacked${remedy}`);
+  }
+  await mkdir(dirname(path), { recursive: true });
+  if ((await lstat(path).catch(() => undefined))?.isFile()) await rm(path);
+  if (entry.type === 'link') await link(join(root, inside(entry.linkName)), path);
+  if (entry.type !== 'file') return;
+  const file = await open(path, 'wx', (entry.mode & 0o777) | 0o600);
+  try {
+    await file.truncate(await writeSparse(file, entry.chunks, 'skip'));
+    await file.utimes(entry.modified, entry.modified);
+    if (name === DISK_NAME) await shareWithQemu(file);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+function blameEntry(name: string, error: unknown): never {
+  const code = codeOf(error) ?? '';
+  if (!['EEXIST', 'ENOTDIR', 'EISDIR', 'ENOENT', 'ENAMETOOLONG', 'ERR_INVALID_ARG_VALUE'].includes(code)) throw error;
+  const fault = `clashes with another entry, links to none, or has an impossible name (${code})`;
+  throw new JobFailure('InvalidImage', `the archive's entry ${JSON.stringify(name)} ${fault}`);
+}

@@ -1,0 +1,44 @@
+import type { ImportRequest } from '../../../adapters/volumes/import-contract.ts';
+import { tooLarge } from '../failure.ts';
+import type { Job } from '../job.ts';
+import { formatBytes } from '../sizes.ts';
+import { type Volume, writeDisk } from '../volume/volume.ts';
+import { convertImage } from './convert.ts';
+import { type Download, unwrap } from './download.ts';
+import { identifyImage, refuseDocuments } from './formats.ts';
+
+/** How long to read on past the volume's end, only to tell the user what size to ask for. */
+const MEASURING_MS = 10_000;
+
+/** A raw image streams straight into the volume. Any other goes by way of scratch space. */
+export async function importDisk(
+  job: Job,
+  download: Download,
+  volume: Volume,
+  request: ImportRequest,
+): Promise<string> {
+  const { head, chunks, length } = await unwrap(job, download);
+  refuseDocuments(head, download.mediaType);
+  const { format, virtualBytes = format === 'raw' ? length : undefined } = identifyImage(head);
+  job.log.info('found an image', { format, virtualBytes });
+  if (virtualBytes !== undefined && virtualBytes > volume.capacity) throw tooLarge(virtualBytes, volume.capacity);
+
+  const size =
+    format === 'raw'
+      ? await writeDisk(volume, (draft) => draft.write(within(volume.capacity, chunks)))
+      : await convertImage(job, { format, chunks, length }, volume, request);
+  return `imported a ${format} image into a disk of ${formatBytes(size)}`;
+}
+
+async function* within(capacity: number, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  let size = 0;
+  let deadline: number | undefined;
+  for await (const chunk of chunks) {
+    size += chunk.length;
+    if (size <= capacity) yield chunk;
+    else if (performance.now() > (deadline ??= performance.now() + MEASURING_MS)) {
+      throw tooLarge(size, capacity, { atLeast: true });
+    }
+  }
+  if (size > capacity) throw tooLarge(size, capacity);
+}

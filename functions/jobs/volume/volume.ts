@@ -1,0 +1,34 @@
+import type { FileHandle } from 'node:fs/promises';
+
+/** Where a raw disk goes. Nothing is changed before `begin`. */
+export interface Volume {
+  /** The largest image that fits, in bytes. */
+  readonly capacity: number;
+  begin(): Promise<Draft>;
+}
+
+/** A disk that is being written. It ends with `commit` or `discard`. */
+export interface Draft {
+  /** For qemu-img to write to. */
+  readonly path: string;
+  readonly file: FileHandle;
+  /** Writes from the first byte on, and resolves with the count. */
+  write(chunks: AsyncIterable<Buffer>): Promise<number>;
+  /** Makes the disk durable and visible, and resolves with its final size. */
+  commit(imageBytes: number): Promise<number>;
+  discard(): Promise<void>;
+}
+
+/** Resolves with the disk's size. `fill` resolves with the image's. */
+export async function writeDisk(volume: Volume, fill: (draft: Draft) => Promise<number>): Promise<number> {
+  const draft = await volume.begin();
+  try {
+    return await draft.commit(await fill(draft));
+  } catch (error) {
+    // The first failure is the one to report.
+    await draft.discard().catch(() => undefined);
+    throw error;
+  } finally {
+    await draft.file.close();
+  }
+}
