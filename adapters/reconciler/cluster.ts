@@ -8,6 +8,11 @@ export interface Settings {
   readonly dataDir: string;
   readonly externalUrl?: string;
   readonly insecureRegistries: readonly string[];
+  /** A PEM file, or a directory of them, with more CAs for registries. */
+  readonly registryCa?: string;
+  readonly registriesConf?: string;
+  /** The Secret with the cluster's own registry credentials. Never for a registry that a tenant names. */
+  readonly globalPullSecret?: Required<Ref>;
   readonly image?: string;
 }
 
