@@ -1,9 +1,24 @@
-import { rmSync } from 'node:fs';
-import { build } from 'esbuild';
+import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
+import { build, type Plugin } from 'esbuild';
+import { tableEntryOf } from '../adapters/reconciler/table.ts';
+import { FUNCTION_NAMES, loadFunction } from './functions.ts';
+
+/** The library does not say that its modules have no side effects, so all its generated clients would be kept. */
+const shakeKubernetesClient: Plugin = {
+  name: 'shake-kubernetes-client',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.|^@kubernetes\/client-node$/ }, async ({ path, pluginData, ...from }) => {
+      if (pluginData || !(path + from.importer).includes('@kubernetes/client-node')) return undefined;
+      const resolved = await bundler.resolve(path, { kind: from.kind, resolveDir: from.resolveDir, pluginData: true });
+      return { path: resolved.path, sideEffects: false };
+    });
+  },
+};
 
 rmSync('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
+    reflex: 'deploy/cli/main.ts',
     'catalog-worker': 'functions/on-catalog-poll/convert/worker.ts',
     job: 'functions/jobs/index.ts',
   },
@@ -17,5 +32,12 @@ await build({
   banner: {
     js: "import { createRequire as __requireFrom } from 'node:module'; const require = __requireFrom(import.meta.url);",
   },
+  plugins: [shakeKubernetesClient],
   logLevel: 'warning',
 });
+chmodSync('dist/reflex.js', 0o755);
+cpSync('deploy/crds', 'dist/crds', { recursive: true });
+
+// The event source reads this in place of the functions' code.
+const functions = await Promise.all(FUNCTION_NAMES.map(loadFunction));
+writeFileSync('dist/view-table.json', JSON.stringify(functions.map(tableEntryOf), null, 2));

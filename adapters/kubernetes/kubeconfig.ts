@@ -22,15 +22,19 @@ export interface Selection {
   readonly user: JsonObject;
 }
 
-/** Chooses as kubectl does: the named files, else `~/.kube/config`, else the pod's ServiceAccount. */
+/**
+ * The named files, else the pod's ServiceAccount. `~/.kube/config` counts only if a context is named: functions write
+ * cluster-wide, so whichever cluster kubectl last pointed at is not choice enough.
+ */
 export function selectCluster(choice: ClusterChoice, env: NodeJS.ProcessEnv = process.env): Selection {
-  const named = choice.kubeconfig || env.KUBECONFIG;
-  const files = (named?.split(delimiter) ?? []).filter(Boolean);
-  const present = (named ? files : [join(homedir(), '.kube', 'config')]).filter((file) => existsSync(file));
-  if (present.length > 0) return withProxy(selectContext(present, choice.context));
-  if (named) throw new UserError(`the kubeconfig ${named} does not exist`);
+  const named = choice.kubeconfig || env.KUBECONFIG || (choice.context && join(homedir(), '.kube', 'config'));
+  if (named) {
+    const present = named.split(delimiter).filter((file) => existsSync(file));
+    if (present.length === 0) throw new UserError(`the kubeconfig ${named} does not exist`);
+    return withProxy(selectContext(present, choice.context));
+  }
   if (env.KUBERNETES_SERVICE_HOST) return inCluster(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT);
-  throw new UserError('no cluster is configured: pass --kubeconfig, set KUBECONFIG, or try "reflex sandbox"');
+  throw new UserError('no cluster is chosen: pass --kubeconfig or --context, or set KUBECONFIG');
 }
 
 /** Hands a selection to the library, which knows certificates, exec plugins, OIDC and proxies. */

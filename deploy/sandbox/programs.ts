@@ -8,7 +8,7 @@ import { messageOf, UserError } from '../../adapters/runtime/errors.ts';
 const NAMES = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'] as const;
 const CONDA_PACKAGES = ['etcd', 'kubernetes-server', 'kubernetes-client'];
 const INSTALLERS = ['micromamba', 'mamba', 'conda'];
-const KIND_INSTEAD = 'use a kind cluster: "kind create cluster", then "npx reflex run"';
+const KIND_INSTEAD = 'use a kind cluster: "kind create cluster", then "reflex run --context kind-kind"';
 
 /** The path of each program that a control plane needs. */
 export type Programs = Record<(typeof NAMES)[number], string>;

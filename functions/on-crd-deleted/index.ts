@@ -1,0 +1,3 @@
+import { defineFunction } from '../../adapters/reconciler/index.ts';
+
+export default defineFunction({ name: 'on-crd-deleted', reconcilers: [] });

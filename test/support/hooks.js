@@ -1,1 +1,7 @@
-export const mochaHooks = {};
+import { runCleanups } from './cleanup.js';
+import { stopSharedCluster } from './cluster.js';
+
+export const mochaHooks = {
+  afterEach: runCleanups,
+  afterAll: stopSharedCluster,
+};

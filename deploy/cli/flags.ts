@@ -1,0 +1,118 @@
+import { homedir, tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { Argument, type Command, InvalidArgumentError, Option } from 'commander';
+import type { Settings } from '../../adapters/reconciler/index.ts';
+import { FUNCTION_NAMES } from '../functions.ts';
+
+/** Every flag. A command has only those that it was given, and reads only those. */
+export interface Flags {
+  readonly kubeconfig?: string;
+  readonly context?: string;
+  readonly systemNamespace: string;
+  readonly port: number;
+  readonly host?: string;
+  readonly functions: readonly string[];
+  readonly dataDir?: string;
+  readonly externalUrl?: string;
+  readonly insecureRegistry?: readonly string[];
+  readonly image?: string;
+  readonly sink?: string;
+  readonly dryRun?: boolean;
+  readonly demo?: boolean;
+  readonly group?: readonly string[];
+  readonly objects?: boolean;
+  readonly output?: string;
+}
+
+/** A flag that can also be set by `REFLEX_<FLAG>`. */
+export function flag(spelling: string, help: string): Option {
+  const option = new Option(spelling, help);
+  const variable = `REFLEX_${option.name().toUpperCase().replaceAll('-', '_')}`;
+  // Commander takes any value at all as "set", and a switch set to "false" as on.
+  const value = process.env[variable] ?? '';
+  const isOff = value === '' || (!option.required && /^(false|0)$/i.test(value));
+  return isOff && variable in process.env ? option : option.env(variable);
+}
+
+export const clusterFlags = (): Option[] => [
+  flag('--kubeconfig <file>', "the cluster to work on; else KUBECONFIG, or the pod's own"),
+  flag('--context <name>', 'a context of the kubeconfig, or with none given, of ~/.kube/config'),
+  systemNamespaceFlag(),
+];
+
+export const systemNamespaceFlag = (): Option =>
+  flag('--system-namespace <name>', 'where records are kept; made if missing')
+    .default('kube-reflex')
+    .argParser(namespace);
+
+export const serverFlags = (): Option[] => [
+  flag('--port <number>', 'the port to listen on, else PORT; 0 picks a free one').argParser(port),
+  flag('--host <address>', 'the address to listen on; by default loopback, or in a pod every address'),
+];
+
+export const functionsFlag = (): Option =>
+  flag('--functions <a,b>', 'only these functions').default(FUNCTION_NAMES, 'all').argParser(functionNames);
+
+export const settingsFlags = (): Option[] => [
+  flag('--data-dir <folder>', 'where files are kept'),
+  flag('--external-url <url>', "the catalog server's address as clients see it").argParser(httpUrl),
+  flag('--insecure-registry <host:port>', 'a registry to reach without verified TLS; repeatable').argParser(collect),
+  flag('--image <ref>', 'the image that Jobs run'),
+];
+
+export const functionArgument = (): Argument => new Argument('<name>', 'a function').choices(FUNCTION_NAMES);
+
+export function withFlags(command: Command, ...options: (Option | Option[])[]): Command {
+  for (const option of options.flat()) command.addOption(option);
+  if (command.options.some((option) => option.name() === 'port')) command.hook('preAction', defaultPort);
+  return command;
+}
+
+export function settingsOf(flags: Flags, ownUrl?: string): Settings {
+  const isInPod = Boolean(process.env.KUBERNETES_SERVICE_HOST);
+  const cache = isInPod ? tmpdir() : process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+  return {
+    systemNamespace: flags.systemNamespace,
+    dataDir: resolve(flags.dataDir ?? join(cache, 'kube-reflex', 'data')),
+    externalUrl: flags.externalUrl ?? ownUrl,
+    insecureRegistries: flags.insecureRegistry ?? [],
+    image: flags.image,
+  };
+}
+
+export function collect(text: string, earlier: readonly string[] = []): string[] {
+  return [...new Set([...earlier, ...text.split(',').map((item) => item.trim())])].filter(Boolean);
+}
+
+function defaultPort(command: Command): void {
+  if (command.getOptionValue('port') !== undefined) return;
+  const text = process.env.PORT || '8080';
+  if (!isPort(text)) command.error(`error: PORT must be a number from 0 to 65535, not ${JSON.stringify(text)}`);
+  command.setOptionValue('port', Number(text));
+}
+
+function isPort(text: string): boolean {
+  return /^\d{1,5}$/.test(text) && Number(text) <= 65535;
+}
+
+function port(text: string): number {
+  if (!isPort(text)) throw new InvalidArgumentError('A port is a number from 0 to 65535.');
+  return Number(text);
+}
+
+function namespace(text: string): string {
+  if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('A namespace has up to 63 lower-case letters, digits and dashes.');
+}
+
+function httpUrl(text: string): string {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text))
+    throw new InvalidArgumentError('It must be an http or https URL.');
+  return text.replace(/\/+$/, '');
+}
+
+function functionNames(text: string): string[] {
+  const names = collect(text);
+  if (names.length > 0 && names.every((name) => FUNCTION_NAMES.includes(name))) return names;
+  throw new InvalidArgumentError(`The functions are ${FUNCTION_NAMES.join(', ')}.`);
+}

@@ -1,0 +1,71 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { ApiError } from '../../adapters/kubernetes/api-error.ts';
+import { codeOf, messageOf, UsageError, UserError } from '../../adapters/runtime/errors.ts';
+import manifest from '../../package.json' with { type: 'json' };
+import { EXIT } from './exit-codes.ts';
+import {
+  clusterFlags,
+  flag,
+  type Flags,
+  functionArgument,
+  functionsFlag,
+  serverFlags,
+  settingsFlags,
+  systemNamespaceFlag,
+  withFlags,
+} from './flags.ts';
+
+// Each command is imported when it runs, so that none pays for the code of another.
+const reflex = new Command('reflex').description(manifest.description).version(manifest.version).exitOverride();
+
+withFlags(reflex.command('sandbox'), serverFlags(), functionsFlag(), systemNamespaceFlag(), settingsFlags())
+  .description('start a private control plane, run everything on it, and show it at work')
+  .addOption(flag('--no-demo', 'skip the demonstration'))
+  .action(async (flags: Flags) => (await import('../sandbox/sandbox.ts')).sandbox(flags));
+
+withFlags(reflex.command('run'), clusterFlags(), serverFlags(), functionsFlag(), settingsFlags())
+  .description('run the event source and the functions in one process; each function is at POST /<name>')
+  .action(async (flags: Flags) => (await import('./run.ts')).run(flags));
+
+withFlags(reflex.command('source'), clusterFlags(), serverFlags(), functionsFlag())
+  .description('run the event source alone')
+  .addOption(flag('--sink <url>', 'where events go, else K_SINK; {function} in it stands for the name'))
+  .action(async (flags: Flags) => (await import('./source.ts')).source(flags));
+
+withFlags(reflex.command('serve'), clusterFlags(), serverFlags(), settingsFlags())
+  .description('run one function alone, at POST /')
+  .addArgument(functionArgument())
+  .action(async (name: string, flags: Flags) => (await import('./serve.ts')).serve(name, flags));
+
+withFlags(reflex.command('invoke'), clusterFlags(), settingsFlags())
+  .description('make one pass over a target, or over each, and print the reply')
+  .addArgument(functionArgument())
+  .argument('[target]', 'Kind/name or Kind/namespace/name')
+  .addOption(flag('--dry-run', 'report the writes, and make none'))
+  .addHelpText(
+    'after',
+    `\nExit codes: 0 settled, ${EXIT.failed} failed, ${EXIT.usage} bad usage, ${EXIT.waiting} waiting, ${EXIT.blocked} blocked.`,
+  )
+  .action(async (name: string, target: string | undefined, flags: Flags) =>
+    (await import('./invoke.ts')).invoke(name, target, flags),
+  );
+
+// A reader such as `head` may leave before we have finished writing.
+process.stdout.on('error', (error) => {
+  if (codeOf(error) !== 'EPIPE') throw error;
+});
+
+try {
+  await reflex.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
+  } else {
+    const isExpected = error instanceof UserError || error instanceof ApiError || codeOf(error) !== undefined;
+    console.error(isExpected ? `reflex: ${messageOf(error)}` : error);
+    process.exitCode = error instanceof UsageError ? EXIT.usage : EXIT.failed;
+  }
+}
+// Leave once the output is out, whatever a pass that overran its deadline still holds open.
+process.stdout.write('', () => process.stderr.write('', () => process.exit()));

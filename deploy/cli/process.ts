@@ -1,0 +1,31 @@
+import { once } from 'node:events';
+import { Api } from '../../adapters/kubernetes/api.ts';
+import type { ClusterChoice } from '../../adapters/kubernetes/kubeconfig.ts';
+import manifest from '../../package.json' with { type: 'json' };
+
+/** npm passes on a Ctrl-C that the terminal has sent us already. */
+const ECHO_MS = 1000;
+
+export async function connect(choice: ClusterChoice): Promise<Api> {
+  const api = new Api(choice, `kube-reflex/${manifest.version}`);
+  await api.checkReachable();
+  return api;
+}
+
+/** Aborts at the first request to stop. A second one ends the process at once. */
+export function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  let askedAt = Infinity;
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    process.on(name, () => {
+      if (Date.now() - askedAt > ECHO_MS) process.exit(130);
+      askedAt = Math.min(askedAt, Date.now());
+      stop.abort();
+    });
+  }
+  return stop.signal;
+}
+
+export async function until(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
+}

@@ -1,0 +1,22 @@
+import { Host } from '../../adapters/knative/host.ts';
+import { Server } from '../../adapters/knative/server.ts';
+import { createLog } from '../../adapters/runtime/log.ts';
+import { Metrics } from '../../adapters/runtime/metrics.ts';
+import { loadFunction } from '../functions.ts';
+import { type Flags, settingsOf } from './flags.ts';
+import { connect, stopSignal, until } from './process.ts';
+
+export async function serve(name: string, flags: Flags): Promise<void> {
+  const [api, fn] = await Promise.all([connect(flags), loadFunction(name)]);
+  const [log, metrics] = [createLog(), new Metrics()];
+  // To Knative an open port means ready, so it opens last.
+  const server = await Server.listen(flags);
+  const stop = stopSignal();
+  const host = new Host([fn], { api, log, settings: settingsOf(flags, server.url) }, metrics);
+  server.serve({ routes: [host.routes], metrics, log });
+  log.info('listening', { url: server.url, function: name, cluster: api.server });
+
+  await until(stop);
+  log.info('stopping');
+  await server.close(() => host.drained());
+}

@@ -1,0 +1,34 @@
+import { readFileSync } from 'node:fs';
+import { Sink } from '../../adapters/event-source/sink.ts';
+import { EventSource } from '../../adapters/event-source/source.ts';
+import { Server } from '../../adapters/knative/server.ts';
+import type { TableEntry } from '../../adapters/reconciler/table.ts';
+import { UsageError } from '../../adapters/runtime/errors.ts';
+import { createLog } from '../../adapters/runtime/log.ts';
+import { Metrics } from '../../adapters/runtime/metrics.ts';
+import type { Flags } from './flags.ts';
+import { connect, stopSignal, until } from './process.ts';
+
+export async function source(flags: Flags): Promise<void> {
+  const url = flags.sink || process.env.K_SINK;
+  if (!url) throw new UsageError('events have nowhere to go: pass --sink, or set K_SINK');
+  const sink = new Sink({ url, overrides: process.env.K_CE_OVERRIDES, caCerts: process.env.K_CA_CERTS });
+  const table = builtInTable().filter(({ name }) => flags.functions.includes(name));
+  const api = await connect(flags);
+  const [log, metrics] = [createLog(), new Metrics()];
+  const events = new EventSource({ table, api, sink, log, metrics, systemNamespace: flags.systemNamespace });
+  const server = await Server.listen(flags);
+  const stop = stopSignal();
+  server.serve({ routes: [events.routes()], metrics, log, unready: () => events.unready() });
+  events.start();
+  log.info('listening', { url: server.url, functions: flags.functions.join(), cluster: api.server });
+
+  await until(stop);
+  log.info('stopping');
+  await server.close(() => events.stop());
+}
+
+/** The build writes it beside the bundle. */
+function builtInTable(): TableEntry[] {
+  return JSON.parse(readFileSync(new URL('view-table.json', import.meta.url), 'utf8')) as TableEntry[];
+}

@@ -1,0 +1,3 @@
+import type { Step } from '../stage.ts';
+
+export const STEPS: readonly Step[] = [];

@@ -1,0 +1,98 @@
+import { mkdirSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import { load } from 'js-yaml';
+import { Server } from '../../adapters/knative/server.ts';
+import type { Api } from '../../adapters/kubernetes/api.ts';
+import { UserError } from '../../adapters/runtime/errors.ts';
+import { createLog } from '../../adapters/runtime/log.ts';
+import { type Flags, settingsOf } from '../cli/flags.ts';
+import { connect, stopSignal, until } from '../cli/process.ts';
+import { startLoop } from '../cli/run.ts';
+import { loadFunction } from '../functions.ts';
+import { startControlPlane } from './control-plane.ts';
+import { STEPS } from './demo/index.ts';
+import { lockFolder } from './lock.ts';
+import { findPrograms, locate } from './programs.ts';
+import { describePass, shellWord, Stage } from './stage.ts';
+
+const LOG_FILE = 'reflex.log';
+
+type Cleanup = () => unknown;
+
+/** Runs until it is told to stop, or a program of the control plane dies. */
+export async function sandbox(flags: Flags): Promise<void> {
+  const stop = stopSignal();
+  const cleanups: Cleanup[] = [];
+  try {
+    await runSandbox({ ...flags, dataDir: resolve(flags.dataDir ?? '.sandbox') }, stop, cleanups);
+  } catch (error) {
+    if (!stop.aborted) throw error;
+  } finally {
+    for (const cleanup of cleanups.reverse()) await cleanup();
+  }
+}
+
+async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSignal, cleanups: Cleanup[]): Promise<void> {
+  const { dataDir } = flags;
+  mkdirSync(dataDir, { recursive: true });
+  cleanups.push(await lockFolder(dataDir));
+  const server = await Server.listen({ port: flags.port, host: flags.host ?? '127.0.0.1' });
+  const programs = await findPrograms(console.log, signal);
+
+  console.log('Starting a private control plane: etcd, kube-apiserver, kube-controller-manager');
+  const plane = await startControlPlane({ programs, dataDir, signal });
+  cleanups.push(() => plane.stop());
+  const api = await connect({ kubeconfig: plane.kubeconfig });
+  const logFile = openSync(join(dataDir, LOG_FILE), 'w');
+  const runtime = {
+    api,
+    log: createLog({ write: (line) => writeSync(logFile, line) }),
+    settings: settingsOf(flags, server.url),
+  };
+  const stage = new Stage(runtime, server.url, signal);
+  await installDefinitions(api, stage);
+
+  const functions = await Promise.all(flags.functions.map(loadFunction));
+  const loop = startLoop(functions, runtime, server, { observe: stage.observe.bind(stage) });
+  cleanups.push(() => loop.stop());
+  await stage.until('the event source', () => loop.isReady());
+
+  const suggestions: string[] = [];
+  const steps = flags.demo ? STEPS.filter(({ shows }) => flags.functions.includes(shows)) : [];
+  for (const step of steps) suggestions.push(...(await step.play(stage)));
+  const firstLines = ['kubectl get crd', `curl -X POST ${server.url}/${flags.functions[0] ?? ''}`];
+  invite([...shellSetup(plane.kubeconfig, programs.kubectl), ...firstLines, ...suggestions], dataDir);
+  stage.onPass((pass) => {
+    if (pass.reply.outcome !== 'unchanged') stage.say(describePass(pass));
+  });
+
+  const crash = await Promise.race([plane.crashed, until(signal)]);
+  if (crash) throw new UserError(crash);
+}
+
+/** The build puts the project's CRDs beside the bundle. */
+async function installDefinitions(api: Api, stage: Stage): Promise<void> {
+  const folder = new URL('crds/', import.meta.url);
+  const definitions = { apiVersion: 'apiextensions.k8s.io/v1', resource: 'customresourcedefinitions' };
+  const install = async (file: string): Promise<void> => {
+    const { metadata } = await api.create(definitions, load(readFileSync(new URL(file, folder), 'utf8')) as object);
+    await stage.until(metadata.name, async () => {
+      const { status } = await api.get({ ...definitions, name: metadata.name });
+      const { conditions } = status as { conditions: { type: string; status: string }[] | null };
+      return conditions?.some((each) => each.type === 'Established' && each.status === 'True');
+    });
+  };
+  await Promise.all(readdirSync(folder).map(install));
+}
+
+function shellSetup(kubeconfig: string, kubectl: string): string[] {
+  const hasKubectl = locate('kubectl', (process.env.PATH ?? '').split(delimiter));
+  const path = hasKubectl ? [] : [`export PATH="$PATH":${shellWord(dirname(kubectl))}`];
+  return [`export KUBECONFIG=${shellWord(kubeconfig)}`, ...path];
+}
+
+function invite(commands: readonly string[], dataDir: string): void {
+  console.log('\nThe sandbox is ready. In another terminal, try:\n');
+  for (const command of commands) console.log(`  ${command}`);
+  console.log(`\nWake-ups show below, and the full log is ${join(dataDir, LOG_FILE)}. Ctrl-C stops everything.`);
+}

@@ -1,0 +1,26 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+
+const pending = [];
+
+/** Runs `cleanup` when the current test ends, the last one added first. */
+export function afterTest(cleanup) {
+  pending.push(cleanup);
+}
+
+export async function runCleanups() {
+  const errors = [];
+  while (pending.length > 0)
+    await Promise.resolve()
+      .then(pending.pop())
+      .catch((error) => errors.push(error));
+  if (errors.length > 0) throw errors[0];
+}
+
+/** A folder that lasts until the current test ends. */
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'reflex-test-'));
+  afterTest(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
