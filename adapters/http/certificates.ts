@@ -32,6 +32,9 @@ function certificatesIn(text: string): string[] {
 function validCertificates(text: string, origin: string): string[] {
   const certificates = certificatesIn(text);
   if (certificates.length === 0) throw new HttpError('InvalidCertificate', `${origin} holds no PEM certificate`);
+  if (certificates.length < text.split('-----BEGIN CERTIFICATE-----').length - 1) {
+    throw new HttpError('InvalidCertificate', `${origin} has a certificate that is cut off`);
+  }
   for (const [index, certificate] of certificates.entries()) {
     try {
       new X509Certificate(certificate);

@@ -16,20 +16,20 @@ export interface HttpResponse {
 }
 
 export function responseOf(url: URL, message: IncomingMessage, watchdog: Watchdog): HttpResponse {
-  async function* chunks(): AsyncGenerator<Buffer> {
-    const iterator = (message as AsyncIterable<Buffer>)[Symbol.asyncIterator]();
-    try {
-      for (;;) {
-        const step = await watchdog.wait(url.host, iterator.next());
-        if (step.done) return;
-        yield step.value;
-      }
-    } finally {
+  const chunks = (message as AsyncIterable<Buffer>)[Symbol.asyncIterator]();
+  // Not a generator, whose `return` would wait behind a read from a stalled server.
+  const body: AsyncIterableIterator<Buffer> = {
+    [Symbol.asyncIterator]: () => body,
+    async next() {
+      const step = await watchdog.wait(url.host, chunks.next());
+      if (step.done) watchdog.close();
+      return step;
+    },
+    return() {
       watchdog.close();
-    }
-  }
-
-  const body = chunks();
+      return Promise.resolve({ done: true, value: undefined });
+    },
+  };
   return {
     status: message.statusCode ?? 0,
     url,

@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../runtime/json.ts';
 import { quoted, retryable, type RegistryError } from './errors.ts';
-import { canonicalHost, type ImageReference } from './reference.ts';
+import { canonicalHost, withoutDefaultPort, type ImageReference } from './reference.ts';
 import { decodeText } from './text.ts';
 
 export interface Credential {
@@ -81,7 +81,7 @@ function scopeOf(key: string): string {
 }
 
 function hostMatches(pattern: string, host: string): boolean {
-  const parts = (text: string): string[] => text.replace(/:443$/, '').split(/\.|(?=:\d+$)/);
+  const parts = (text: string): string[] => withoutDefaultPort(text).split(/\.|(?=:\d+$)/);
   const [wanted, actual] = [parts(pattern), parts(host)];
   return wanted.length === actual.length && wanted.every((part, index) => labelMatches(part, actual[index] ?? ''));
 }

@@ -2,24 +2,21 @@ import { permanent, quoted } from './errors.ts';
 import type { Image } from './image.ts';
 import { layerEntries, type LayerEntry } from './layer.ts';
 import { Budget, type Limits } from './limits.ts';
-import { checkStorable, imagePath, isWithin, stepsOf } from './paths.ts';
+import { checkStorable, imagePath, isWithin, lineageOf } from './paths.ts';
 
 export interface ImageFile {
   readonly path: string;
   readonly size: number;
   /**
-   * Straight from the registry, with nothing kept on disk. It ends only once its layer's digest is verified. Read it to
+   * Straight from the registry, with nothing kept on disk. It ends only once every digest is verified. Read it to
    * the end or call `return`, which closes the download.
    */
   readonly content: AsyncIterableIterator<Buffer>;
 }
 
-// A symbolic link is passed over: it is at most a second name for the file.
-const HAS_CONTENT = new Set<LayerEntry['type']>(['file', 'hardlink', 'special']);
-
 /**
  * Opens the one file in `directory`, such as the disk in a containerDisk's /disk. Layers are read from the top, so a
- * file that a later layer replaces or deletes is never taken, and layers below the file's are not downloaded.
+ * file that a later layer replaces or deletes is never taken. A second file fails `content` at its end.
  */
 export async function openFile(image: Image, directory: string, limits: Partial<Limits> = {}): Promise<ImageFile> {
   const root = imagePath(directory);
@@ -54,32 +51,39 @@ export async function openFile(image: Image, directory: string, limits: Partial<
   return { path, size, content: stream };
 }
 
-/** The files below `root` in the topmost layer that has any which higher layers leave in sight. */
+/** The files below `root` that no higher layer replaces or removes, from the top layer down. */
 async function* visibleEntries(image: Image, root: string, budget: Budget): AsyncGenerator<LayerEntry, void> {
   const hidden = new Set<string>();
-  const isHidden = (path: string): boolean =>
-    hidden.has('') || stepsOf(path).some((_, index, steps) => hidden.has(steps.slice(0, index + 1).join('/')));
+  const isHidden = (path: string): boolean => hidden.has('') || lineageOf(path).some((part) => hidden.has(part));
   // A directory hides a lower file of its name, but not what lies below that name.
   const directories = new Set<string>();
+  const addDirectory = (path: string): void => {
+    if (!directories.has(path)) budget.spend('maxFiles', 1);
+    directories.add(path);
+  };
 
   for (const layer of image.layers.toReversed()) {
     const hides: string[] = [];
-    let found = false;
     for await (const entry of layerEntries(layer, budget)) {
       const { path, type } = entry;
-      const inside = isWithin(path, root) && path !== root;
-      if (!inside && !isWithin(root, path)) continue;
+      if (!isWithin(path, root) && !isWithin(root, path)) continue;
       checkStorable(path);
       budget.spend('maxFiles', 1);
-      if (type === 'directory') directories.add(path);
-      else hides.push(path);
-      if (!inside || !HAS_CONTENT.has(type) || directories.has(path) || isHidden(path)) continue;
-      if (type !== 'file')
+      const isDirectory = type === 'directory' || type === 'opaque';
+      for (const directory of lineageOf(path).slice(0, isDirectory ? undefined : -1)) addDirectory(directory);
+      if (type !== 'directory') hides.push(path);
+      if (isWithin(root, path) || !hasContent(entry) || directories.has(path) || isHidden(path)) continue;
+      if (type !== 'file') {
         throw permanent('UnsupportedEntry', `${quoted(path)} is a hard link, device or sparse entry, not a plain file`);
-      found = true;
+      }
       yield entry;
     }
     for (const path of hides) hidden.add(path);
-    if (found || isHidden(root)) return;
+    if (isHidden(root)) return;
   }
+}
+
+/** A symbolic link is at most a second name for the file, and an empty file a marker such as `.keep`. */
+function hasContent({ type, size }: LayerEntry): boolean {
+  return type === 'file' ? size > 0 : type === 'hardlink' || type === 'special';
 }

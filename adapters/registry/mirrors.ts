@@ -1,5 +1,5 @@
 import { retryable } from './errors.ts';
-import { formatReference, parseReference, type ImageReference } from './reference.ts';
+import { formatReference, parseReference, withoutDefaultPort, type ImageReference } from './reference.ts';
 
 export interface Mirror {
   readonly location: string;
@@ -29,7 +29,7 @@ export interface Source {
  * mirrors of either kind, so the mirror that resolved a tag can also serve what it resolved to.
  */
 export function sourcesFor(reference: ImageReference, rules: readonly RegistryRule[]): Source[] {
-  const text = formatReference(reference);
+  const text = withoutDefaultPort(formatReference(reference));
   const rule = ruleFor(text, rules);
   if (!rule) return [{ reference, insecure: false }];
 
@@ -67,8 +67,9 @@ export function matchLength(prefix: string, text: string): number {
 
 function relocated(text: string, rule: RegistryRule): ImageReference {
   try {
-    // A host such as `mirror`, with no dot or port, would be taken for a path on Docker Hub; in upper case it is not.
-    return parseReference(text.replace(/^[^/]*\//, (host) => host.toUpperCase()).replace(/^[^/]*$/, '/$&'));
+    // A location always starts with a host, even one with no dot, which a reference would take for a path.
+    const [registry = '', ...path] = text.split('/');
+    return { ...parseReference(`localhost/${path.join('/')}`), registry };
   } catch {
     throw retryable('InvalidConfig', `the rule for ${rule.prefix} leads to ${text}, which is not an image reference`);
   }

@@ -33,3 +33,8 @@ export function isWithin(path: string, directory: string): boolean {
 export function stepsOf(path: string): string[] {
   return path === '' ? [] : path.split('/');
 }
+
+/** `a/b/c` gives `a`, `a/b` and `a/b/c`. */
+export function lineageOf(path: string): string[] {
+  return stepsOf(path).map((_, index, steps) => steps.slice(0, index + 1).join('/'));
+}

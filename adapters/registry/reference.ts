@@ -20,7 +20,7 @@ const DOCKER_HUB = 'docker.io';
 export function parseReference(text: string): ImageReference {
   const refuse = (cause: string): never => {
     // A password written as in a URL must not come back in the message.
-    const shown = text.replace(/^(\w+:\/\/)?.*@(?![\w+.-]+:[^/]*$|[^/]*$)/s, '$1...@');
+    const shown = text.replace(/^(\w+:\/\/)?.*@(?!(sha\d*|md5)[:-]|$)/is, '$1...@');
     throw permanent('InvalidReference', `${quoted(shown)} is not an image reference: ${cause}`);
   };
   if (text.length > 1024) refuse('it is longer than 1024 characters');
@@ -51,7 +51,7 @@ export function pinnedReference({ registry, repository }: ImageReference, digest
 }
 
 export function isRegistryHost(host: string): boolean {
-  const name = host.replace(/:\d{1,5}$/, '');
+  const name = host.replace(/:[1-9]\d{0,4}$/, '');
   const wellFormed = /^\[[0-9a-f:]+\]$/.test(name) || name.split('.').every((label) => LABEL.test(label));
   return wellFormed && URL.canParse(`https://${host}`);
 }
@@ -61,13 +61,18 @@ export function canonicalHost(host: string): string {
   return host.toLowerCase().replace(/^(index|registry-1)\.docker\.io$/, DOCKER_HUB);
 }
 
+/** For comparing names that start with a host: port 443 is the same as none. */
+export function withoutDefaultPort(name: string): string {
+  return name.replace(/^([^/]*):443(?=\/|$)/, '$1');
+}
+
 export function apiHost(registry: string): string {
   return registry === DOCKER_HUB ? 'registry-1.docker.io' : registry;
 }
 
 function splitName(name: string): { registry: string; repository: string } {
   const [first = '', ...rest] = name.split('/');
-  const hasHost = rest.length > 0 && /[.:A-Z]|^localhost$/.test(first);
+  const hasHost = rest.length > 0 && /[.:]|^localhost$/.test(first);
   const registry = hasHost ? canonicalHost(first) : DOCKER_HUB;
   const path = hasHost ? rest.join('/') : name;
   return { registry, repository: registry === DOCKER_HUB && !path.includes('/') ? `library/${path}` : path };

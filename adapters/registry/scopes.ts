@@ -1,5 +1,5 @@
 import { quoted, retryable } from './errors.ts';
-import { canonicalHost, isRegistryHost } from './reference.ts';
+import { canonicalHost, isRegistryHost, withoutDefaultPort } from './reference.ts';
 
 /** `HOST[:PORT][/PATH]` as an administrator wrote it, spelled as references are. */
 export function checkedLocation(value: unknown, where: string): string {
@@ -13,5 +13,7 @@ export function checkedLocation(value: unknown, where: string): string {
 /** A location, or `*.DOMAIN`. */
 export function checkedPrefix(value: unknown, where: string): string {
   const domain = typeof value === 'string' ? /^\*\.([^:/]+)$/.exec(value.trim())?.[1] : undefined;
-  return domain === undefined ? checkedLocation(value, where) : `*.${checkedLocation(domain, where)}`;
+  return domain === undefined
+    ? withoutDefaultPort(checkedLocation(value, where))
+    : `*.${checkedLocation(domain, where)}`;
 }

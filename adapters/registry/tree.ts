@@ -30,6 +30,8 @@ const MAX_LINK_HOPS = 40;
  */
 export class Tree {
   readonly #top: Directory & Node = { kind: 'directory', children: new Map(), layer: 0 };
+  /** Directories that the current layer has already cleared of lower layers' entries. */
+  readonly #pruned = new Set<Node>();
   #layer = 0;
 
   constructor(
@@ -39,6 +41,7 @@ export class Tree {
 
   startLayer(): void {
     this.#layer++;
+    this.#pruned.clear();
   }
 
   addDirectory(path: string): void {
@@ -53,12 +56,12 @@ export class Tree {
     this.#directoryAt(steps).children.set(name, { ...leaf, layer: this.#layer });
   }
 
-  /** Removes what lower layers put at `path`, or with `keepSelf` only below it. */
-  whiteOut(path: string, keepSelf: boolean): void {
+  /** Removes what lower layers put at and below `path`. */
+  whiteOut(path: string): void {
     const steps = stepsOf(path);
     const node = this.find(steps);
     if (node) this.#prune(node);
-    if (node && !keepSelf && node.layer < this.#layer) {
+    if (node && node.layer < this.#layer) {
       const parent = this.find(steps.slice(0, -1));
       if (parent?.kind === 'directory') parent.children.delete(steps.at(-1) ?? '');
     }
@@ -127,7 +130,8 @@ export class Tree {
   }
 
   #prune(node: Node): void {
-    if (node.kind !== 'directory') return;
+    if (node.kind !== 'directory' || this.#pruned.has(node)) return;
+    this.#pruned.add(node);
     for (const [name, child] of node.children) {
       if (child.layer < this.#layer) node.children.delete(name);
       else this.#prune(child);

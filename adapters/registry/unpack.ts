@@ -4,7 +4,7 @@ import { permanent, quoted } from './errors.ts';
 import type { Image } from './image.ts';
 import { layerEntries, type LayerEntry } from './layer.ts';
 import { Budget, type Limits } from './limits.ts';
-import { checkStorable, imagePath, isWithin, stepsOf } from './paths.ts';
+import { checkStorable, imagePath, isWithin, lineageOf, stepsOf } from './paths.ts';
 import { Tree, type Leaf } from './tree.ts';
 
 /**
@@ -40,9 +40,19 @@ async function apply(entry: LayerEntry, tree: Tree, stored: string): Promise<voi
   // What happens to a parent of the directory happens to the directory.
   if (!isWithin(path, tree.root) && !isWithin(tree.root, path)) return;
   checkStorable(path);
-  if (type === 'whiteout' || type === 'opaque') tree.whiteOut(path, type === 'opaque');
-  else if (type === 'directory') tree.addDirectory(path);
-  else tree.add(path, await leafOf(entry, tree, stored));
+  switch (type) {
+    case 'directory':
+      tree.addDirectory(path);
+      break;
+    case 'opaque':
+    case 'whiteout':
+      // The directory that holds a marker is part of the marker's layer, so an opaque one is only emptied.
+      tree.addDirectory(type === 'opaque' ? path : stepsOf(path).slice(0, -1).join('/'));
+      tree.whiteOut(path);
+      break;
+    default:
+      tree.add(path, await leafOf(entry, tree, stored));
+  }
 }
 
 async function leafOf({ path, type, size, target, content }: LayerEntry, tree: Tree, stored: string): Promise<Leaf> {
@@ -67,13 +77,8 @@ async function leafOf({ path, type, size, target, content }: LayerEntry, tree: T
 }
 
 async function arrange(tree: Tree, result: string): Promise<{ files: number; bytes: number }> {
-  const rootSteps = stepsOf(tree.root);
-  for (const index of rootSteps.keys()) {
-    const steps = rootSteps.slice(0, index + 1);
-    if ((tree.find(steps)?.kind ?? 'directory') !== 'directory') {
-      throw permanent('UnsupportedEntry', `${quoted(`/${steps.join('/')}`)} is a file or link, not a directory`);
-    }
-  }
+  const obstacle = lineageOf(tree.root).find((path) => (tree.find(stepsOf(path))?.kind ?? 'directory') !== 'directory');
+  if (obstacle) throw permanent('UnsupportedEntry', `${quoted(`/${obstacle}`)} is a file or link, not a directory`);
 
   await mkdir(result);
   const totals = { files: 0, bytes: 0 };
