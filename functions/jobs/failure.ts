@@ -3,7 +3,6 @@ import { HttpError } from '../../adapters/http/index.ts';
 import { RegistryError } from '../../adapters/registry/index.ts';
 import { codeOf, messageOf } from '../../adapters/runtime/errors.ts';
 import { CAN_RETRY, type FailureReason, type ImportResult } from '../../adapters/volumes/import-contract.ts';
-import { formatBytes } from './sizes.ts';
 
 const REGISTRY_REASONS: Partial<Record<string, FailureReason>> = {
   InvalidReference: 'InvalidRequest',
@@ -18,11 +17,6 @@ export class JobFailure extends Error {
   ) {
     super(message);
   }
-}
-
-export function tooLarge(needed: number, capacity: number, { atLeast = false } = {}): JobFailure {
-  const sizes = `it needs ${atLeast ? 'at least ' : ''}${formatBytes(needed)} and the volume holds ${formatBytes(capacity)}`;
-  return new JobFailure('ImageTooLarge', `DataVolume too small to contain image: ${sizes}; request more storage`);
 }
 
 export function resultOf(error: unknown): ImportResult {

@@ -13,6 +13,6 @@ export function formatBytes(bytes: number): string {
 export function grownSize(imageBytes: number, capacity: number, overhead: number): number {
   // In thousandths, because 555745280 / 1.06 in floating point falls just short of 500 MiB.
   const usable = Number((BigInt(capacity) * 1000n) / BigInt(Math.round(1000 + overhead * 1000)));
-  const aligned = Math.ceil(imageBytes / MIB) * MIB;
+  const aligned = Math.max(1, Math.ceil(imageBytes / MIB)) * MIB;
   return Math.max(usable - (usable % MIB), aligned <= capacity ? aligned : imageBytes);
 }

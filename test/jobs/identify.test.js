@@ -4,6 +4,7 @@ import { JobFailure } from '../../functions/jobs/failure.ts';
 import { labelsFrom } from '../../functions/jobs/import/download.ts';
 import { identifyImage, refuseDocuments } from '../../functions/jobs/import/formats.ts';
 import { grownSize } from '../../functions/jobs/sizes.ts';
+import { tooLarge } from '../../functions/jobs/volume/volume.ts';
 import { MIB, sampleDisk } from './harness.js';
 
 const filler = 'Please sign in. '.repeat(100);
@@ -64,8 +65,14 @@ describe('the size of disk.img', () => {
   });
 
   it('leaves the overhead free otherwise, and never cuts the image', () => {
+    assert.equal(grownSize(0, MIB, 0.06), MIB);
     assert.equal(grownSize(0, 1024 * MIB, 0.06), 966 * MIB);
     assert.equal(grownSize(1000 * MIB + 1, 1024 * MIB, 0.06), 1001 * MIB);
     assert.equal(grownSize(999_999_488, 1e9, 0.06), 999_999_488);
+  });
+
+  it('is worth another try when the claim is large enough and only free space is short', () => {
+    const reasons = [2 * MIB, 2 * MIB + 1].map((size) => tooLarge(size, { capacity: MIB, claimed: 2 * MIB }).reason);
+    assert.deepEqual(reasons, ['NoSpace', 'ImageTooLarge']);
   });
 });

@@ -7,6 +7,7 @@ import { formatBytes } from '../sizes.ts';
 import { draftIn, syncDirectory } from '../volume/drafts.ts';
 import { DISK_NAME, shareWithQemu } from '../volume/filesystem.ts';
 import { writeSparse } from '../volume/sparse.ts';
+import { tooLarge, type Volume } from '../volume/volume.ts';
 import { type Download, unwrap } from './download.ts';
 import { refuseDocuments } from './formats.ts';
 import { type TarEntry, tarEntries } from './tar.ts';
@@ -14,21 +15,21 @@ import { type TarEntry, tarEntries } from './tar.ts';
 const MAX_ENTRIES = 1_000_000;
 
 /** Unpacks out of sight, and moves the result into the volume's root only once all of it has come. */
-export async function unpackArchive(job: Job, download: Download, capacity: number): Promise<string> {
+export async function unpackArchive(job: Job, download: Download, volume: Volume): Promise<string> {
   const { head, chunks } = await unwrap(job, download);
   refuseDocuments(head, download.mediaType);
-  const volume = pathOf(job, 'volume');
-  const draft = draftIn(volume);
+  const root = pathOf(job, 'volume');
+  const draft = draftIn(root);
   await mkdir(draft);
   try {
-    const { entries, bytes } = await unpack(tarEntries(chunks), draft, capacity);
+    const { entries, bytes } = await unpack(tarEntries(chunks), draft, volume);
     for (const name of await readdir(draft)) {
       // The filesystem's own, and only root may replace it.
       if (name === 'lost+found') continue;
-      await rm(join(volume, name), { recursive: true, force: true });
-      await rename(join(draft, name), join(volume, name));
+      await rm(join(root, name), { recursive: true, force: true });
+      await rename(join(draft, name), join(root, name));
     }
-    await syncDirectory(volume);
+    await syncDirectory(root);
     return `unpacked ${entries} entries of ${formatBytes(bytes)}`;
   } finally {
     await rm(draft, { recursive: true, force: true });
@@ -38,16 +39,13 @@ export async function unpackArchive(job: Job, download: Download, capacity: numb
 async function unpack(
   archive: AsyncIterable<TarEntry>,
   root: string,
-  capacity: number,
+  volume: Volume,
 ): Promise<{ entries: number; bytes: number }> {
   const symlinks = new Map<string, string>();
   let [entries, bytes] = [0, 0];
   for await (const entry of archive) {
     if (++entries > MAX_ENTRIES) throw new JobFailure('InvalidImage', `the archive has over ${MAX_ENTRIES} entries`);
-    if ((bytes += entry.size) > capacity) {
-      const sizes = `it needs at least ${formatBytes(bytes)} and the volume holds ${formatBytes(capacity)}`;
-      throw new JobFailure('ImageTooLarge', `DataVolume too small to contain the archive: ${sizes}`);
-    }
+    if ((bytes += entry.size) > volume.capacity) throw tooLarge(bytes, volume, { atLeast: true });
     const name = inside(entry.name);
     symlinks.delete(name);
     if (entry.type === 'symlink') symlinks.set(name, entry.linkName);

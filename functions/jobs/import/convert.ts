@@ -2,14 +2,14 @@ import { open, rm } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { codeOf } from '../../../adapters/runtime/errors.ts';
 import type { ImportRequest } from '../../../adapters/volumes/import-contract.ts';
-import { JobFailure, tooLarge } from '../failure.ts';
+import { JobFailure } from '../failure.ts';
 import { type Job, pathOf } from '../job.ts';
 import { progressOf } from '../progress.ts';
 import { qemuImg } from '../qemu-img.ts';
 import { formatBytes, MIB } from '../sizes.ts';
 import { draftIn, freeBytes, removeDrafts } from '../volume/drafts.ts';
 import { writeSparse } from '../volume/sparse.ts';
-import { type Draft, type Volume, writeDisk } from '../volume/volume.ts';
+import { type Draft, tooLarge, type Volume, writeDisk } from '../volume/volume.ts';
 import { type ImageFile, inspectImage } from './inspect.ts';
 
 interface Incoming {
@@ -29,9 +29,9 @@ export async function convertImage(job: Job, image: Incoming, volume: Volume, re
   await removeDrafts(scratch);
   const path = draftIn(scratch);
   try {
-    const file = { path, format, bytes: await save(image, path, await freeBytes(scratch), volume.capacity) };
+    const file = { path, format, bytes: await save(image, path, await freeBytes(scratch), volume) };
     const virtualBytes = await inspectImage(job, file);
-    if (virtualBytes > volume.capacity) throw tooLarge(virtualBytes, volume.capacity);
+    if (virtualBytes > volume.capacity) throw tooLarge(virtualBytes, volume);
     return await writeDisk(volume, async (draft) => {
       await convert(job, { ...file, virtualBytes }, draft, request);
       return virtualBytes;
@@ -41,10 +41,10 @@ export async function convertImage(job: Job, image: Incoming, volume: Volume, re
   }
 }
 
-async function save({ chunks, length }: Incoming, path: string, free: number, capacity: number): Promise<number> {
+async function save({ chunks, length }: Incoming, path: string, free: number, volume: Volume): Promise<number> {
   const file = await open(path, 'wx', 0o600);
   try {
-    const bytes = await writeSparse(file, bounded(chunks, capacity), 'skip');
+    const bytes = await writeSparse(file, bounded(chunks, volume), 'skip');
     await file.truncate(bytes);
     return bytes;
   } catch (error) {
@@ -57,11 +57,11 @@ async function save({ chunks, length }: Incoming, path: string, free: number, ca
 }
 
 /** Tables and snapshots make a file larger than its disk, but an endless one must not fill the node. */
-async function* bounded(chunks: AsyncIterable<Buffer>, capacity: number): AsyncGenerator<Buffer> {
+async function* bounded(chunks: AsyncIterable<Buffer>, volume: Volume): AsyncGenerator<Buffer> {
   let size = 0;
   for await (const chunk of chunks) {
     size += chunk.length;
-    if (size > 2 * capacity + 64 * MIB) throw tooLarge(size, capacity, { atLeast: true });
+    if (size > 2 * volume.capacity + 64 * MIB) throw tooLarge(size, volume, { atLeast: true });
     yield chunk;
   }
 }

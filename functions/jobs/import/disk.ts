@@ -1,8 +1,7 @@
 import type { ImportRequest } from '../../../adapters/volumes/import-contract.ts';
-import { tooLarge } from '../failure.ts';
 import type { Job } from '../job.ts';
 import { formatBytes } from '../sizes.ts';
-import { type Volume, writeDisk } from '../volume/volume.ts';
+import { tooLarge, type Volume, writeDisk } from '../volume/volume.ts';
 import { convertImage } from './convert.ts';
 import { type Download, unwrap } from './download.ts';
 import { identifyImage, refuseDocuments } from './formats.ts';
@@ -21,24 +20,24 @@ export async function importDisk(
   refuseDocuments(head, download.mediaType);
   const { format, virtualBytes = format === 'raw' ? length : undefined } = identifyImage(head);
   job.log.info('found an image', { format, virtualBytes });
-  if (virtualBytes !== undefined && virtualBytes > volume.capacity) throw tooLarge(virtualBytes, volume.capacity);
+  if (virtualBytes !== undefined && virtualBytes > volume.capacity) throw tooLarge(virtualBytes, volume);
 
   const size =
     format === 'raw'
-      ? await writeDisk(volume, (draft) => draft.write(within(volume.capacity, chunks)))
+      ? await writeDisk(volume, (draft) => draft.write(within(volume, chunks)))
       : await convertImage(job, { format, chunks, length }, volume, request);
   return `imported a ${format} image into a disk of ${formatBytes(size)}`;
 }
 
-async function* within(capacity: number, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* within(volume: Volume, chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let size = 0;
   let deadline: number | undefined;
   for await (const chunk of chunks) {
     size += chunk.length;
-    if (size <= capacity) yield chunk;
+    if (size <= volume.capacity) yield chunk;
     else if (performance.now() > (deadline ??= performance.now() + MEASURING_MS)) {
-      throw tooLarge(size, capacity, { atLeast: true });
+      throw tooLarge(size, volume, { atLeast: true });
     }
   }
-  if (size > capacity) throw tooLarge(size, capacity);
+  if (size > volume.capacity) throw tooLarge(size, volume);
 }

@@ -2,6 +2,7 @@ import { decompress, detectCompression, peek } from '../../../adapters/compressi
 import { kubeVirtLabels } from '../../../adapters/volumes/import-contract.ts';
 import { JobFailure } from '../failure.ts';
 import type { Job } from '../job.ts';
+import { sweeping } from '../memory.ts';
 
 const HEAD_BYTES = 64 * 1024;
 const MAX_WRAPPERS = 2;
@@ -26,7 +27,7 @@ export async function unwrap(job: Job, download: Download): Promise<Content> {
   for (let wrappers = 0; wrappers <= MAX_WRAPPERS; wrappers++) {
     const { head, stream } = await peek(chunks, HEAD_BYTES);
     const compression = detectCompression(head);
-    if (!compression) return { head, chunks: stoppable(stream, job.signal), length };
+    if (!compression) return { head, chunks: sweeping(stoppable(stream, job.signal)), length };
     job.log.info('decompressing', { compression });
     [chunks, length] = [decompress(stream), undefined];
   }

@@ -1,9 +1,9 @@
 import type { ImportRequest } from '../../../adapters/volumes/import-contract.ts';
 import { type Job, pathOf, type Success } from '../job.ts';
-import { formatBytes } from '../sizes.ts';
+import { formatBytes, MIB } from '../sizes.ts';
 import { blockVolume } from '../volume/block.ts';
 import { filesystemVolume } from '../volume/filesystem.ts';
-import { type Volume, writeDisk } from '../volume/volume.ts';
+import { tooLarge, type Volume, writeDisk } from '../volume/volume.ts';
 import { unpackArchive } from './archive.ts';
 import { importDisk } from './disk.ts';
 import { openHttp } from './http.ts';
@@ -17,6 +17,7 @@ export async function runImport(job: Job): Promise<Success> {
   const volume = await openVolume(job, request);
 
   if (source.kind === 'blank') {
+    if (volume.capacity < MIB) throw tooLarge(MIB, volume);
     const size = await writeDisk(volume, () => Promise.resolve(0));
     return { message: `made a blank disk of ${formatBytes(size)}`, labels: {} };
   }
@@ -24,7 +25,7 @@ export async function runImport(job: Job): Promise<Success> {
     source.kind === 'http' ? await openHttp(job, source, request) : await openContainerDisk(job, source, request);
   const message =
     request.contentType === 'archive'
-      ? await unpackArchive(job, download, volume.capacity)
+      ? await unpackArchive(job, download, volume)
       : await importDisk(job, download, volume, request);
   return { message, labels: download.labels };
 }

@@ -16,7 +16,8 @@ export interface TarEntry {
 
 /** Ends only after `source` has, so the source's own checks always run. */
 export async function* tarEntries(source: AsyncIterable<Buffer>): AsyncGenerator<TarEntry> {
-  const archive = extract();
+  // The option, which its types lack, admits the headers of old tars. Their checksums are still verified.
+  const archive = extract({ allowUnknownFormat: true } as Parameters<typeof extract>[0]);
   const entries = archive[Symbol.asyncIterator]();
   let sourceFailure: { error: unknown } | undefined;
   let received = 0;
@@ -34,7 +35,8 @@ export async function* tarEntries(source: AsyncIterable<Buffer>): AsyncGenerator
   }
   function fail(error: unknown): never {
     if (sourceFailure) throw sourceFailure.error;
-    if (expected === 0) throw new JobFailure('InvalidImage', 'the file is not a tar archive, as contentType says');
+    if (expected === 0)
+      throw new JobFailure('InvalidImage', 'contentType is archive, but the file is not a tar archive');
     throw String(error).includes('end of data') ? cutOff() : new JobFailure('InvalidImage', 'the archive is damaged');
   }
 

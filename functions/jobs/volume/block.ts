@@ -13,6 +13,7 @@ export async function blockVolume(job: Job, path: string, options: { preallocati
   const capacity = await measure(path);
   return {
     capacity,
+    claimed: capacity,
     async begin() {
       const file = await open(path, 'r+');
       const zero = (from: number, to: number): Promise<number> =>

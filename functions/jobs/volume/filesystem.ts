@@ -27,6 +27,7 @@ export async function filesystemVolume(job: Job, directory: string, options: Opt
   const capacity = Math.min(options.sizeBytes, free + heldByOldDisk);
   return {
     capacity,
+    claimed: options.sizeBytes,
     async begin() {
       if (free < capacity) await rm(disk, { force: true });
       const path = draftIn(directory);

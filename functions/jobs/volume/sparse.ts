@@ -4,7 +4,7 @@ import { MIB } from '../sizes.ts';
 const PAGE = 4096;
 const ZEROS = Buffer.alloc(MIB);
 /** Unwritten pages count against the pod's memory limit. */
-const FLUSH_BYTES = 128 * MIB;
+const FLUSH_BYTES = 64 * MIB;
 
 /**
  * What to do with a run of zeros. `skip` suits only a new file. `clear` reads first and writes only over old data,
@@ -22,6 +22,7 @@ export async function writeSparse(
   const old = Buffer.alloc(zeros === 'clear' ? MIB : 0);
   let position = start;
   let unflushed = 0;
+  let flushing = Promise.resolve();
   for await (const block of inBlocks(chunks)) {
     if (zeros === 'clear') await file.read(old, 0, block.length, position);
     const needed = (from: number, to: number): boolean =>
@@ -32,10 +33,13 @@ export async function writeSparse(
     }
     position += block.length;
     if (unflushed >= FLUSH_BYTES) {
-      await file.datasync();
+      // One flush runs beside the download. Its failure is met at the next await.
+      await flushing;
+      (flushing = file.datasync()).catch(() => undefined);
       unflushed = 0;
     }
   }
+  await flushing;
   return position - start;
 }
 

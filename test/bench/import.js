@@ -1,0 +1,84 @@
+// Imports a 2 GiB image, beside the tools that one would use by hand. Run: node --import tsx test/bench/import.js
+import assert from 'node:assert/strict';
+import { execFile, execFileSync } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import {
+  closeSync,
+  createReadStream,
+  ftruncateSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { assertSucceeded, createSite, JOB, MIB } from '../jobs/harness.js';
+
+const SIZE = 2048 * MIB;
+const MEMORY_LIMIT_MIB = 150;
+const site = createSite();
+const work = site.directory();
+const shell = (script) => execFileSync('sh', ['-ec', script], { cwd: work });
+
+/** Every fourth MiB holds data, half of it random. */
+function writeImage(path) {
+  const file = openSync(path, 'w');
+  for (let at = 0; at < SIZE; at += 4 * MIB) {
+    writeSync(file, Buffer.concat([randomBytes(MIB / 2), Buffer.alloc(MIB / 2, 'data')]), 0, MIB, at);
+  }
+  ftruncateSync(file, SIZE);
+  closeSync(file);
+}
+
+/** GNU time gives the peak of the largest process in the tree. */
+async function measure(run) {
+  const report = site.file('');
+  const disk = await run(['time', '-f', '%e %M', '-o', report]);
+  const [seconds, peakKib] = readFileSync(report, 'utf8').split(' ').map(Number);
+  execFileSync('qemu-img', ['compare', '-f', 'raw', '-F', 'raw', join(work, 'raw'), disk]);
+  const allocatedMib = Math.round((statSync(disk).blocks * 512) / MIB);
+  rmSync(disk);
+  return { seconds, peakMib: Math.round(peakKib / 1024), allocatedMib };
+}
+
+const sparse = 'cp --sparse=always /dev/stdin out';
+const CASES = {
+  raw: { make: 'true', byHand: sparse },
+  gzip: { make: 'gzip -1 <raw >gzip', byHand: `gzip -d | ${sparse}` },
+  zstd: { make: 'zstd -q <raw >zstd', byHand: `zstd -d | ${sparse}` },
+  // The dictionary of xz -9, which sets the memory, with a faster search.
+  xz: { make: 'xz -T2 --lzma2=preset=0,dict=64MiB <raw >xz', byHand: `xz -d | ${sparse}` },
+  qcow2: { make: 'qemu-img convert -O qcow2 raw qcow2', byHand: 'cat >in && qemu-img convert -O raw in out' },
+};
+
+try {
+  writeImage(join(work, 'raw'));
+  const only = process.argv.slice(2);
+  const rows = {};
+  for (const [name, { make, byHand }] of Object.entries(CASES)) {
+    if (only.length > 0 && !only.includes(name)) continue;
+    shell(make);
+    const url = await site.serve((_, response) =>
+      createReadStream(join(work, name), { highWaterMark: MIB }).pipe(response),
+    );
+    const importer = await measure(async (time) => {
+      const command = [...time, process.execPath, JOB];
+      const run = await site.run({ source: { kind: 'http', url }, sizeBytes: SIZE }, { command });
+      assertSucceeded(run);
+      return run.disk;
+    });
+    const baseline = await measure(async ([time, ...options]) => {
+      const script = `curl -sSf --noproxy '*' "$0" | ${byHand} && sync out`;
+      await promisify(execFile)(time, [...options, 'sh', '-c', script, url], { cwd: work });
+      return join(work, 'out');
+    });
+    Object.assign(rows, { [`${name}: importer`]: importer, [`${name}: by hand`]: baseline });
+    if (importer.peakMib >= MEMORY_LIMIT_MIB || importer.allocatedMib > SIZE / MIB / 4 + 8) process.exitCode = 1;
+  }
+  console.table(rows);
+  assert.ok(!process.exitCode, `an import took ${MEMORY_LIMIT_MIB} MiB or more, or did not stay sparse`);
+} finally {
+  site.close();
+}
