@@ -1,5 +1,6 @@
+import { codeOf } from '../runtime/errors.ts';
 import { permanent, quoted } from './errors.ts';
-import type { Image } from './image.ts';
+import type { Image, Layer } from './image.ts';
 import { layerEntries, type LayerEntry } from './layer.ts';
 import { Budget, type Limits } from './limits.ts';
 import { checkStorable, imagePath, isWithin, lineageOf } from './paths.ts';
@@ -62,9 +63,10 @@ async function* visibleEntries(image: Image, root: string, budget: Budget): Asyn
     directories.add(path);
   };
 
+  let found = false;
   for (const layer of image.layers.toReversed()) {
     const hides: string[] = [];
-    for await (const entry of layerEntries(layer, budget)) {
+    for await (const entry of (found ? readableEntries : layerEntries)(layer, budget)) {
       const { path, type } = entry;
       if (!isWithin(path, root) && !isWithin(root, path)) continue;
       checkStorable(path);
@@ -76,10 +78,20 @@ async function* visibleEntries(image: Image, root: string, budget: Budget): Asyn
       if (type !== 'file') {
         throw permanent('UnsupportedEntry', `${quoted(path)} is a hard link, device or sparse entry, not a plain file`);
       }
+      found = true;
       yield entry;
     }
     for (const path of hides) hidden.add(path);
     if (isHidden(root)) return;
+  }
+}
+
+/** A layer that was built broken cannot change a file in a layer above it. */
+async function* readableEntries(layer: Layer, budget: Budget): AsyncGenerator<LayerEntry, void> {
+  try {
+    yield* layerEntries(layer, budget);
+  } catch (error) {
+    if (codeOf(error) !== 'InvalidLayer') throw error;
   }
 }
 

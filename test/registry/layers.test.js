@@ -152,6 +152,7 @@ describe('the files of an image', () => {
         [{ 'disks/x': '0', './disk/': dir, 'disk/.keep': '', 'disk/l': symlink('a'), './disk/a': '1' }, { etc: '0' }],
         '1',
       ],
+      ['above a broken layer', [Buffer.from('not an archive'), { 'disk/a': '1' }], '1'],
       ['replaced', [{ 'disk/a': '1' }, { 'disk/a': '2' }], '2'],
       ['renamed', [{ 'disk/a': '1' }, { 'disk/b': '2' }, { 'disk/.wh.a': '' }], '2'],
       ['under a file that was removed', [{ 'disk/a': '1' }, { 'disk/b': '2' }, { 'disk/.wh.b': '' }], '1'],
@@ -163,6 +164,7 @@ describe('the files of an image', () => {
     const refusals = [
       ['no file', [{ 'other/a': '1', disk: '1' }], 'FileNotFound'],
       ['a deleted file', [{ 'disk/a': '1' }, { '.wh.disk': '' }], 'FileNotFound'],
+      ['a file below a broken layer', [{ 'disk/a': '1' }, Buffer.from('not an archive')], 'InvalidLayer'],
       ['two files', [{ 'disk/a': '1', 'disk/b': '2' }], 'SeveralFiles'],
       ['a second file in a later layer', [{ 'disk/a': '1' }, { 'disk/README': '2' }], 'SeveralFiles'],
       ['a sparse entry', [{ 'disk/GNUSparseFile.0/a': { pax: { 'GNU.sparse.name': 'disk/a' } } }], 'UnsupportedEntry'],
@@ -231,7 +233,10 @@ describe('the files of an image', () => {
 
   it('mixes plain, gzip and zstd layers', async function () {
     const zstd = spawnSync('zstd', ['-c'], { input: await tarOf({ c: '3' }) });
-    if (zstd.error) return this.skip();
+    if (zstd.error) {
+      console.log('      skipped: zstd is not installed');
+      this.skip();
+    }
     const image = await imageOf(await tarOf({ a: '1' }), gzipSync(await tarOf({ b: '2' })), zstd.stdout);
     assert.deepEqual(await unpacked(image), { a: '1', b: '2', c: '3' });
   });
