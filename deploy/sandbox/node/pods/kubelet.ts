@@ -1,0 +1,103 @@
+/** The stand-in for a kubelet. Unlike a real function it remembers something between passes: its processes. */
+import {
+  type Cluster,
+  done,
+  hasStatus,
+  type Outcome,
+  type Ref,
+  waiting,
+} from '../../../../adapters/reconciler/index.ts';
+import { DOMAIN, type Site } from '../site.ts';
+import { removeFolder } from '../storage/folders.ts';
+import { Obstacle } from './obstacle.ts';
+import { podFolder, prepare } from './prepare.ts';
+import { RunningPod } from './running-pod.ts';
+import { isFinished, statusOf } from './status.ts';
+import { Pod } from './views.ts';
+
+const SECRET_POLL_SECONDS = 1;
+/** In case the note of a process's exit could not be written. */
+const PROCESS_POLL_SECONDS = 5;
+const FORCED_GRACE_SECONDS = 2;
+
+export class Kubelet {
+  /** By uid. */
+  readonly #pods = new Map<string, RunningPod>();
+
+  constructor(readonly site: Site) {}
+
+  async reconcile(pod: Pod, cluster: Cluster): Promise<Outcome> {
+    const { uid, deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
+    await this.forget(pod.metadata, isFinished(pod.status) ? undefined : uid);
+    if (pod.spec?.nodeName !== this.site.name) return done();
+    if (isFinished(pod.status)) return deletionTimestamp ? this.#release(pod) : done();
+
+    const obstacle = this.#pods.has(uid) || deletionTimestamp ? undefined : await this.#admit(pod, cluster);
+    const running = this.#pods.get(uid);
+    if (deletionTimestamp) void running?.stop(deletionGracePeriodSeconds);
+    const restartInMs = running?.advance(Date.now());
+    const status = statusOf(pod, {
+      progressOf: (name) => running?.progressOf(name),
+      waiting: obstacle ? { reason: obstacle.reason, message: obstacle.message } : { reason: 'PodInitializing' },
+      now: cluster.now,
+    });
+    await cluster.setStatus(Pod, pod, status);
+    if (obstacle) return outcomeOf(obstacle);
+    if (restartInMs !== undefined) return done({ requeueAfterSeconds: Math.ceil(restartInMs / 1000) });
+    return done({ requeueAfterSeconds: running?.hasProcess ? PROCESS_POLL_SECONDS : undefined });
+  }
+
+  /** Ends whatever runs under this name, unless it has the uid `kept`. */
+  async forget({ namespace, name }: Ref, kept?: string): Promise<void> {
+    for (const [uid, running] of this.#pods) {
+      const { metadata } = running.pod;
+      if (metadata.namespace !== namespace || metadata.name !== name || uid === kept) continue;
+      await running.stop(FORCED_GRACE_SECONDS);
+      await removeFolder(podFolder(this.site.dataDir, uid));
+      this.#pods.delete(uid);
+    }
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.#pods.values()].map((running) => running.stop(0)));
+    await removeFolder(podFolder(this.site.dataDir, ''));
+  }
+
+  async #admit(pod: Pod, cluster: Cluster): Promise<Obstacle | undefined> {
+    try {
+      const launches = await prepare(this.site, pod, cluster);
+      this.#pods.set(pod.metadata.uid, new RunningPod(pod, launches, () => this.#noteExit(pod)));
+      return undefined;
+    } catch (error) {
+      await removeFolder(podFolder(this.site.dataDir, pod.metadata.uid));
+      if (error instanceof Obstacle) return error;
+      throw error;
+    }
+  }
+
+  /** An exit changes nothing in the cluster, so this does, to wake the pod. */
+  #noteExit(pod: Pod): void {
+    const annotations = { [`${DOMAIN}/last-exit`]: process.hrtime.bigint().toString() };
+    this.site.api.patch(addressOf(pod), { metadata: { uid: pod.metadata.uid, annotations } }).catch(() => undefined);
+  }
+
+  /** Only a deletion with no grace period removes a pod from its node, and functions have no call for that. */
+  async #release(pod: Pod): Promise<Outcome> {
+    if (!pod.metadata.deletionGracePeriodSeconds) return done();
+    const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
+    await this.site.api.delete(addressOf(pod), options).catch((error: unknown) => {
+      if (!hasStatus(error, 404, 409)) throw error;
+    });
+    return done();
+  }
+}
+
+function outcomeOf({ reason, message, isUnwatched }: Obstacle): Outcome {
+  const requeueAfterSeconds = isUnwatched ? SECRET_POLL_SECONDS : undefined;
+  const eventReason = reason === 'ContainerCreating' ? 'FailedMount' : 'Failed';
+  return waiting(eventReason, message, { event: 'Warning', requeueAfterSeconds });
+}
+
+function addressOf({ metadata: { namespace, name } }: Pod): Ref & { apiVersion: string; resource: string } {
+  return { apiVersion: Pod.apiVersion, resource: Pod.resource, namespace, name };
+}

@@ -1,0 +1,75 @@
+/** What external-provisioner does: a volume for each claim that asks this driver, removed when it is released. */
+import { blocked, type Cluster, done, type Outcome, waiting } from '../../../../adapters/reconciler/index.ts';
+import type { Site } from '../site.ts';
+import { copyOnce, ensureVolume, removeFolder, volumeFolder } from './folders.ts';
+import { awaitsPopulator, findSource } from './sources.ts';
+import { type Claim, PROVISIONED_BY, SELECTED_NODE, StorageClass, Volume, WANTED_PROVISIONER } from './views.ts';
+
+const FINALIZER = 'external-provisioner.volume.kubernetes.io/finalizer';
+const FAILED = 'ProvisioningFailed';
+
+export async function provision(site: Site, claim: Claim, cluster: Cluster): Promise<Outcome> {
+  const { annotations = {}, deletionTimestamp, uid } = claim.metadata;
+  const provisioner = annotations[WANTED_PROVISIONER];
+  if (deletionTimestamp || !isOurs(site, provisioner)) return done();
+  const isCsi = provisioner === site.driver;
+  if (isCsi && awaitsPopulator(claim)) return done({ reason: 'AwaitsPopulator' });
+  const name = `pvc-${uid}`;
+  if (await cluster.get(Volume, { name })) return done();
+
+  const className = claim.spec?.storageClassName ?? '';
+  const storageClass = await cluster.get(StorageClass, { name: className });
+  if (!storageClass) return waiting(FAILED, `StorageClass ${className} does not exist`, { event: 'Warning' });
+  const node = annotations[SELECTED_NODE];
+  if (storageClass.volumeBindingMode === 'WaitForFirstConsumer' && node !== site.name) {
+    return node ? blocked(FAILED, `the selected node is ${node}, and the only one here is ${site.name}`) : done();
+  }
+  if (claim.spec?.selector) return blocked(FAILED, 'a claim with a selector cannot be provisioned');
+  const { folder, obstacle } = isCsi ? await findSource(site, claim, cluster) : {};
+  if (obstacle) return waiting(FAILED, obstacle, { event: 'Warning' });
+
+  const spec = volumeSpec(site, claim, storageClass, name);
+  if (folder) await copyOnce(folder, volumeFolder(site.dataDir, name), cluster.signal);
+  await ensureVolume(site.dataDir, name, spec);
+  const metadata = { name, annotations: { [PROVISIONED_BY]: provisioner }, finalizers: [FINALIZER] };
+  await cluster.create(Volume, { metadata, spec });
+  return done();
+}
+
+export async function reclaim(site: Site, volume: Volume, cluster: Cluster): Promise<Outcome> {
+  const { name, annotations, finalizers = [], deletionTimestamp } = volume.metadata;
+  if (!isOurs(site, annotations?.[PROVISIONED_BY]) || volume.status?.phase === 'Bound') return done();
+  const isUnwanted = volume.status?.phase === 'Released' || deletionTimestamp !== undefined;
+  const deletesData = isUnwanted && volume.spec?.persistentVolumeReclaimPolicy === 'Delete';
+  if (deletesData) await removeFolder(volumeFolder(site.dataDir, name));
+  if (deletionTimestamp) {
+    await cluster.patch(Volume, volume, { metadata: { finalizers: finalizers.filter((each) => each !== FINALIZER) } });
+  } else if (deletesData) {
+    await cluster.delete(Volume, volume);
+  }
+  return done();
+}
+
+function isOurs(site: Site, provisioner: string | undefined): boolean {
+  return provisioner === site.driver || provisioner === site.plainProvisioner;
+}
+
+function volumeSpec(site: Site, claim: Claim, storageClass: StorageClass, name: string): Volume['spec'] {
+  const { namespace, name: claimName, uid, annotations } = claim.metadata;
+  const onThisNode = { key: 'kubernetes.io/hostname', operator: 'In', values: [site.name] };
+  const source =
+    annotations?.[WANTED_PROVISIONER] === site.driver
+      ? { csi: { driver: site.driver, volumeHandle: name } }
+      : { local: { path: volumeFolder(site.dataDir, name) } };
+  const spec = {
+    ...source,
+    storageClassName: storageClass.metadata.name,
+    persistentVolumeReclaimPolicy: storageClass.reclaimPolicy,
+    capacity: { storage: claim.spec?.resources?.requests?.storage },
+    accessModes: claim.spec?.accessModes,
+    volumeMode: claim.spec?.volumeMode,
+    claimRef: { apiVersion: claim.apiVersion, kind: claim.kind, namespace, name: claimName, uid },
+    nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [onThisNode] }] } },
+  };
+  return spec;
+}

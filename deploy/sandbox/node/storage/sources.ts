@@ -1,0 +1,77 @@
+/** What a new volume starts from. */
+import { type Cluster, type Ref } from '../../../../adapters/reconciler/index.ts';
+import { bytesOf } from '../quantity.ts';
+import type { Site } from '../site.ts';
+import { snapshotFolder, volumeFolder } from './folders.ts';
+import { Claim, Content, Snapshot, SNAPSHOT_GROUP, Volume } from './views.ts';
+
+interface Source {
+  readonly folder: string;
+  readonly driver?: string;
+  readonly volumeMode?: string;
+  readonly bytes: number;
+}
+
+const FINDERS = new Map([
+  ['/PersistentVolumeClaim', claimSource],
+  [`${SNAPSHOT_GROUP}/VolumeSnapshot`, snapshotSource],
+]);
+
+export function awaitsPopulator({ spec }: Claim): boolean {
+  return spec?.dataSourceRef !== undefined && finderOf(spec) === undefined;
+}
+
+/** The folder to copy, if there is a data source, or what stands in the way. */
+export async function findSource(
+  site: Site,
+  { metadata: { namespace }, spec = {} }: Claim,
+  cluster: Cluster,
+): Promise<{ folder?: string; obstacle?: string }> {
+  const { kind = '', name = '' } = spec.dataSourceRef ?? {};
+  const source = await finderOf(spec)?.(site, { namespace, name }, cluster);
+  if (source === undefined) return {};
+  const obstacle = typeof source === 'string' ? source : misfit(site, source, spec);
+  return obstacle ? { obstacle: `${kind} ${name} ${obstacle}` } : { folder: (source as Source).folder };
+}
+
+function finderOf({ dataSourceRef }: NonNullable<Claim['spec']>): typeof claimSource | undefined {
+  return FINDERS.get(`${dataSourceRef?.apiGroup ?? ''}/${dataSourceRef?.kind ?? ''}`);
+}
+
+function misfit(site: Site, source: Source, spec: NonNullable<Claim['spec']>): string | undefined {
+  const { driver, volumeMode = spec.volumeMode, bytes } = source;
+  const requested = bytesOf(spec.resources?.requests?.storage);
+  if (driver !== site.driver) return `does not belong to the driver ${site.driver}`;
+  if (volumeMode !== spec.volumeMode) return `has the volume mode ${volumeMode ?? ''}, which this claim has not`;
+  return bytes > requested ? `holds ${bytes} bytes, and this claim requests only ${requested}` : undefined;
+}
+
+async function claimSource(site: Site, ref: Ref, cluster: Cluster): Promise<Source | string> {
+  const claim = await cluster.get(Claim, ref);
+  if (!claim) return 'does not exist';
+  if (claim.metadata.deletionTimestamp) return 'is being deleted';
+  const volume = await boundVolume(claim, cluster);
+  if (!volume) return 'is not bound';
+  const { csi, volumeMode, capacity } = volume.spec ?? {};
+  const folder = volumeFolder(site.dataDir, volume.metadata.name);
+  return { folder, driver: csi?.driver, volumeMode, bytes: bytesOf(capacity?.storage) };
+}
+
+async function snapshotSource(site: Site, ref: Ref, cluster: Cluster): Promise<Source | string> {
+  const snapshot = await cluster.get(Snapshot, ref);
+  if (!snapshot) return 'does not exist';
+  if (snapshot.metadata.deletionTimestamp) return 'is being deleted';
+  const { readyToUse, boundVolumeSnapshotContentName: name = '', restoreSize } = snapshot.status ?? {};
+  const content = readyToUse ? await cluster.get(Content, { name }) : undefined;
+  const handle = content?.status?.snapshotHandle;
+  if (!handle || content.spec?.volumeSnapshotRef?.uid !== snapshot.metadata.uid) return 'is not ready';
+  const { driver, sourceVolumeMode: volumeMode } = content.spec;
+  return { folder: snapshotFolder(site.dataDir, handle), driver, volumeMode, bytes: bytesOf(restoreSize) };
+}
+
+/** The claim's volume, if each names the other. */
+export async function boundVolume(claim: Claim, cluster: Cluster): Promise<Volume | undefined> {
+  if (claim.status?.phase !== 'Bound') return undefined;
+  const volume = await cluster.get(Volume, { name: claim.spec?.volumeName ?? '' });
+  return volume?.spec?.claimRef?.uid === claim.metadata.uid ? volume : undefined;
+}
