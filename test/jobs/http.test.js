@@ -96,6 +96,7 @@ describe('importing over HTTP', () => {
         [{ keys: undefined }, /Secret keys is missing/],
         [{ login: { password: 'hunter2' } }, /Secret login needs the keys accessKeyId and secretKey/],
         [{ keys: { token: 'hunter2' } }, /key token of Secret keys is not a header/],
+        [{ keys: { token: '' } }, /key token of Secret keys is not a header/],
         [{}, /ConfigMap ca is missing/],
         [{ ca: { 'ca.pem': 'hunter2' } }, /ConfigMap ca holds no PEM certificate/],
       ];

@@ -54,7 +54,7 @@ export async function readHeaders(job: Job, source: HttpSource): Promise<Map<str
     for (const [key, value] of await readValues(pathOf(job, `headers-${index}`), `Secret ${secret}`)) {
       const fault = (text: string): JobFailure =>
         new JobFailure('InvalidCredentials', `key ${key} of Secret ${secret} ${text}`);
-      for (const line of value.split('\n').filter((text) => text.trim() !== '')) add(line, fault);
+      for (const line of value.trim().split(/\s*[\r\n]\s*/)) add(line, fault);
     }
   }
   return headers;
