@@ -33,7 +33,9 @@ export class Api {
   readonly #transport: Transport;
 
   constructor(choice: ClusterChoice, userAgent = 'kube-reflex') {
-    this.#transport = new Transport(selectCluster(choice), userAgent);
+    const { cluster, user } = selectCluster(choice);
+    const impersonation = choice.as ? { as: choice.as, 'as-groups': undefined } : {};
+    this.#transport = new Transport({ cluster, user: { ...user, ...impersonation } }, userAgent);
   }
 
   get server(): string {

@@ -14,6 +14,8 @@ export interface ClusterChoice {
   /** One path, or several joined as in `KUBECONFIG`. */
   readonly kubeconfig?: string;
   readonly context?: string;
+  /** A user to impersonate. */
+  readonly as?: string;
 }
 
 /** The cluster and the user of one context, spelt as in a kubeconfig, with paths made absolute. */

@@ -69,6 +69,8 @@ export interface Unwatched extends Objects {
   getAt<T extends Resource>(view: View<T>, ref: Ref, version: string): Promise<T | undefined>;
   /** Every object as it was at `version`. Throws `HistoryGone` once the cluster has forgotten. */
   listAt<T extends Resource>(view: View<T>, version: string): AsyncIterable<T>;
+  /** Whether an object was made, changed or deleted after `version`. "No" takes a second. May throw `HistoryGone`. */
+  changedSince(view: View, ref: Ref, version: string): Promise<boolean>;
 }
 
 /** The cluster no longer has, or never had, the state that was asked for. */

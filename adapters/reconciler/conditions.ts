@@ -36,7 +36,9 @@ interface Moment {
 
 /** Gives the conditions in `status` those times that the view has, keeping each for as long as it is true. */
 export function stamped(status: JsonObject, previous: unknown, fields: Fields, moment: Moment): JsonObject {
-  if (!Array.isArray(status.conditions)) return status;
+  const list = shapeAt(fields, ['status', 'conditions']);
+  const declared: unknown = Array.isArray(list) ? list[0] : undefined;
+  if (!Array.isArray(status.conditions) || !isObject(declared)) return status;
   const known: unknown[] = isObject(previous) && Array.isArray(previous.conditions) ? previous.conditions : [];
   const now = timestamp(moment.now);
 
@@ -51,7 +53,7 @@ export function stamped(status: JsonObject, previous: unknown, fields: Fields, m
       lastHeartbeatTime: since('lastHeartbeatTime', 'status', 'reason', 'message'),
       observedGeneration: wanted.observedGeneration ?? moment.generation,
     };
-    const seen = Object.entries(stamps).filter(([name]) => shapeAt(fields, ['status', 'conditions', name]));
+    const seen = Object.entries(stamps).filter(([name]) => name in declared);
     return { ...wanted, ...Object.fromEntries(seen) };
   });
   return { ...status, conditions };

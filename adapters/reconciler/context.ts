@@ -1,5 +1,5 @@
 import type { Cluster, Objects, Unwatched } from './cluster.ts';
-import { currentVersion, objectsAt } from './history.ts';
+import { changedSince, currentVersion, objectsAt } from './history.ts';
 import { report } from './kube-events.ts';
 import { Reader } from './reader.ts';
 import type { Session } from './session.ts';
@@ -55,5 +55,6 @@ function unwatchedThrough(reader: Reader): Unwatched {
       return undefined;
     },
     listAt: (view, version) => objectsAt(reader, view, version),
+    changedSince: (view, ref, version) => changedSince(reader, view, ref, version),
   };
 }

@@ -39,7 +39,7 @@ export interface FunctionOptions {
   readonly reads?: readonly View[];
   readonly writes?: readonly (readonly [View, ...WriteVerb[]])[];
   /** What passes do through `cluster.unwatched`. */
-  readonly unwatched?: readonly (readonly [View, ...(WriteVerb | 'get' | 'list' | 'review')[]])[];
+  readonly unwatched?: readonly (readonly [View, ...(WriteVerb | 'get' | 'list' | 'watch' | 'review')[]])[];
   /** How long a pass may take. */
   readonly deadlineSeconds?: number;
   /** HTTP routes of the function's own, served from the root beside its events. */
@@ -70,8 +70,8 @@ export function defineFunction(options: FunctionOptions): ReflexFunction {
   const sharedName = firstRepeated(views.map((view) => view.name));
   if (sharedName) refuse(`two views are named ${sharedName}; give one a name of its own`);
   if (views.some(isSecret)) refuse('Secrets are never watched; declare them under "unwatched"');
-  if (options.unwatched?.some(([view, ...verbs]) => isSecret(view) && verbs.includes('list'))) {
-    refuse('Secrets are never listed');
+  if (options.unwatched?.some(([view, ...verbs]) => isSecret(view) && (verbs.includes('list') || verbs.includes('watch')))) {
+    refuse('Secrets are never listed or watched');
   }
   for (const { view, name: nameKey, namespace = nameKey } of namers) {
     const unknown = [nameKey, namespace].find((key) => view.keys?.[key] === undefined);

@@ -43,3 +43,21 @@ export async function* objectsAt<T extends Resource>(
     throw error;
   }
 }
+
+/** Only a watch tells of an object that came and went between two versions. */
+export async function changedSince(reader: Reader, view: View, ref: Ref, version: string): Promise<boolean> {
+  const { session } = reader;
+  reader.permit(view, 'watch');
+  const address = session.locate(view, ref);
+  if (!isPossible(address)) return false;
+  const query = { resourceVersion: version, fieldSelector: nameSelector(ref.name) };
+  const options = { query, metadataOnly: true, signal: session.signal };
+  try {
+    for await (const { type } of session.runtime.api.watch({ ...address, name: undefined }, 1, options)) {
+      if (type !== 'BOOKMARK') return true;
+    }
+    return false;
+  } catch (error) {
+    throw hasStatus(error, 410) ? new HistoryGone(`the cluster has no changes since version ${version}`) : error;
+  }
+}

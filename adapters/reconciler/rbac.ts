@@ -25,7 +25,7 @@ const NEEDS: Readonly<Record<string, readonly string[]>> = {
   review: ['create'],
 };
 
-/** What a function's ServiceAccount needs. It never watches. */
+/** What a function's ServiceAccount needs. */
 export function rightsOfFunction(fn: ReflexFunction, systemNamespace: string): Rights {
   const reported = fn.views.map(({ scope }) => (scope === 'cluster' ? { namespace: CLUSTER_EVENTS_NAMESPACE } : scope));
   const events = reported.map((scope): Grant => [

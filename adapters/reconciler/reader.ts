@@ -74,7 +74,7 @@ export class Reader {
   }
 
   /** Holds a function to its declarations, so that it cannot work on a laptop and then hang or be refused deployed. */
-  permit(view: View, verb: WriteVerb | 'get' | 'list' | 'review'): void {
+  permit(view: View, verb: WriteVerb | 'get' | 'list' | 'watch' | 'review'): void {
     const { name, views, writes = [], unwatched = [] } = this.session.fn;
     const isRead = verb === 'get' || verb === 'list';
     const grants: readonly (readonly [View, ...string[]])[] = this.watched ? writes : unwatched;

@@ -1,0 +1,47 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Address } from '../../../adapters/kubernetes/objects.ts';
+import { type Cluster, isLostRace, type ReflexFunction } from '../../../adapters/reconciler/index.ts';
+import { runPass, withCluster } from '../../../adapters/reconciler/pass.ts';
+import type { Runtime } from '../../../adapters/reconciler/session.ts';
+import type { Reply } from '../../../adapters/reconciler/wire.ts';
+import onCrdDeleted from '../index.ts';
+import { Definition, Group, GUARD_LABEL, Labelled } from '../views.ts';
+
+const ATTEMPTS = 8;
+
+/** Commands also write groups, which the function only reads. */
+const commands: ReflexFunction = { ...onCrdDeleted, writes: [...(onCrdDeleted.writes ?? []), [Group, 'apply', 'delete']] };
+
+export const DEFINITIONS: Address = { apiVersion: Definition.apiVersion, resource: Definition.resource };
+export const WRITE = { query: { fieldManager: 'kube-reflex/guard' } };
+
+/** Takes one line of a command's report. */
+export type Say = (line: string) => void;
+
+/** The cluster through the function's views, with the user's rights. A running function may get to an object first, so it retries. */
+export async function asCommand<T>(runtime: Runtime, work: (cluster: Cluster) => Promise<T>): Promise<T> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await withCluster(commands, runtime, work);
+    } catch (error) {
+      if (!isLostRace(error) || attempt === ATTEMPTS) throw error;
+    }
+  }
+}
+
+/** One pass of the function, so that a command's effect does not wait for it to be running. */
+export async function passOver(runtime: Runtime, name: string): Promise<Reply> {
+  const reconciler = onCrdDeleted.reconcilers.find((each) => each.target === Labelled);
+  if (!reconciler) throw new Error('nothing reconciles CRDs');
+  for (let attempt = 1; ; attempt++) {
+    const reply = await runPass(onCrdDeleted, runtime, { reconciler, target: { name } });
+    if (reply.reason !== 'Conflict' || attempt === ATTEMPTS) return reply;
+    await sleep(20 * attempt);
+  }
+}
+
+export async function setLabel(runtime: Runtime, name: string, value: string | null): Promise<void> {
+  const patch = { metadata: { labels: { [GUARD_LABEL]: value } } };
+  await runtime.api.patch({ ...DEFINITIONS, name }, patch, { ...WRITE, metadataOnly: true });
+}
+

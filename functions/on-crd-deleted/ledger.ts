@@ -1,0 +1,51 @@
+import type { Cluster } from '../../adapters/reconciler/index.ts';
+import { decodeRecord, encodeRecord, type GuardRecord, isSameRecord, recordName, UnreadableRecord } from './record.ts';
+import { RecordMap } from './views.ts';
+
+/** Another pass wrote the record first. Its write wakes the target again. */
+export class Overtaken extends Error {}
+
+/** One CRD's record, for one pass. Each write holds only if nobody else has written since it was opened. */
+export class Ledger {
+  record?: GuardRecord;
+  /** Why there is no `record`, although there is a ConfigMap. */
+  readonly damage?: UnreadableRecord;
+  #stored?: RecordMap;
+
+  constructor(
+    readonly crd: string,
+    stored: RecordMap | undefined,
+    readonly cluster: Cluster,
+  ) {
+    this.#stored = stored;
+    try {
+      this.record = stored && decodeRecord(stored);
+    } catch (error) {
+      if (!(error instanceof UnreadableRecord)) throw error;
+      this.damage = error;
+    }
+  }
+
+  static async open(crd: string, cluster: Cluster): Promise<Ledger> {
+    return new Ledger(crd, await cluster.get(RecordMap, { name: recordName(crd) }), cluster);
+  }
+
+  /** For what must not outlive the record. */
+  get asOwner(): object {
+    return { apiVersion: 'v1', kind: 'ConfigMap', name: recordName(this.crd), uid: this.#stored?.metadata.uid };
+  }
+
+  async save(record: GuardRecord): Promise<GuardRecord> {
+    if (this.record && isSameRecord(this.record, record)) return record;
+    const manifest = encodeRecord(record);
+    this.#stored = await (this.#stored ? this.cluster.patch(RecordMap, this.#stored, manifest) : this.cluster.create(RecordMap, manifest));
+    if (!this.#stored) throw new Overtaken();
+    return (this.record = record);
+  }
+
+  /** The garbage collector takes the record's stashes with it. */
+  async erase(): Promise<void> {
+    if (this.#stored) await this.cluster.delete(RecordMap, this.#stored);
+    this.#stored = this.record = undefined;
+  }
+}
