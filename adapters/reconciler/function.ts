@@ -70,7 +70,9 @@ export function defineFunction(options: FunctionOptions): ReflexFunction {
   const sharedName = firstRepeated(views.map((view) => view.name));
   if (sharedName) refuse(`two views are named ${sharedName}; give one a name of its own`);
   if (views.some(isSecret)) refuse('Secrets are never watched; declare them under "unwatched"');
-  if (options.unwatched?.some(([view, ...verbs]) => isSecret(view) && (verbs.includes('list') || verbs.includes('watch')))) {
+  if (
+    options.unwatched?.some(([view, ...verbs]) => isSecret(view) && (verbs.includes('list') || verbs.includes('watch')))
+  ) {
     refuse('Secrets are never listed or watched');
   }
   for (const { view, name: nameKey, namespace = nameKey } of namers) {

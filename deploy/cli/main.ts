@@ -1,11 +1,12 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, type Option } from 'commander';
 import { ApiError } from '../../adapters/kubernetes/api-error.ts';
 import { codeOf, messageOf, UsageError, UserError } from '../../adapters/runtime/errors.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { EXIT } from './exit-codes.ts';
 import {
   clusterFlags,
+  collect,
   flag,
   type Flags,
   functionArgument,
@@ -50,6 +51,26 @@ withFlags(reflex.command('invoke'), clusterFlags(), settingsFlags())
   .action(async (name: string, target: string | undefined, flags: Flags) =>
     (await import('./invoke.ts')).invoke(name, target, flags),
   );
+
+const guard = reflex.command('guard').description('choose the CRDs that come back when they are deleted');
+const crdsArgument = ['[crd-or-path...]', 'names of CRDs, or files and folders of manifests'] as const;
+const groupFlag = (help: string): Option => flag('--group <api-group>', `${help}; repeatable`).argParser(collect);
+
+withFlags(guard.command('add'), groupFlag('every CRD of a group, also those installed later'), clusterFlags())
+  .description('guard CRDs, installing from a manifest any that is missing')
+  .argument(...crdsArgument)
+  .addOption(flag('--objects', 'bring back their custom resources too, and make a role for each CRD that allows it'))
+  .action(async (args: string[], flags: Flags) => (await import('./guard.ts')).add(args, flags));
+
+withFlags(guard.command('list'), clusterFlags())
+  .description('show the guarded CRDs, and whether the cluster would accept each recreate')
+  .addOption(flag('-o, --output <format>', 'how to print').choices(['text', 'json']))
+  .action(async (flags: Flags) => (await import('./guard.ts')).list(flags));
+
+withFlags(guard.command('remove'), groupFlag('stop guarding a group'), clusterFlags())
+  .description('let CRDs go, present or not, so that a deletion sticks')
+  .argument(...crdsArgument)
+  .action(async (args: string[], flags: Flags) => (await import('./guard.ts')).remove(args, flags));
 
 // A reader such as `head` may leave before we have finished writing.
 process.stdout.on('error', (error) => {

@@ -28,7 +28,11 @@ export async function afterDeletion(record: GuardRecord, scene: Scene): Promise<
 }
 
 /** The record that `live` calls for, or `undefined` if it calls for none. */
-export async function following(live: Definition, record: GuardRecord | undefined, scene: Scene): Promise<GuardRecord | undefined> {
+export async function following(
+  live: Definition,
+  record: GuardRecord | undefined,
+  scene: Scene,
+): Promise<GuardRecord | undefined> {
   const wanted = guardOf(live, scene.group);
   // A mistyped label is no reason to drop a guard.
   const guard = isGuard(wanted) ? wanted : record?.guard;
@@ -52,7 +56,9 @@ export async function following(live: Definition, record: GuardRecord | undefine
 export async function handBack(live: Definition, { definition }: GuardRecord, cluster: Cluster): Promise<Definition> {
   const saved = definition.metadata.managedFields ?? [];
   if (!isStillOurs(live) || saved.length === 0 || !isEstablished(live) || live.metadata.deletionTimestamp) return live;
-  return cluster.patch(Definition, live, { metadata: { managedFields: handedBack(live.metadata.managedFields ?? [], saved) } });
+  return cluster.patch(Definition, live, {
+    metadata: { managedFields: handedBack(live.metadata.managedFields ?? [], saved) },
+  });
 }
 
 export function isEstablished({ status }: Definition): boolean {

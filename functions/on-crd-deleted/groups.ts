@@ -14,7 +14,9 @@ export async function enrolGroup(group: Group, cluster: Cluster): Promise<Outcom
   const vanished = cluster.causes.filter((cause) => cause.kind === Heading.kind && groupMapName(cause.name) === name);
   const unlabelled = members.filter((member) => labelOf(member) === undefined).map(({ metadata }) => metadata.name);
   for (const crd of new Set([...unlabelled, ...vanished.map((cause) => cause.name)])) {
-    const record = (await cluster.get(RecordMap, { name: recordName(crd) })) ? undefined : await firstRecord(crd, group, cluster);
+    const record = (await cluster.get(RecordMap, { name: recordName(crd) }))
+      ? undefined
+      : await firstRecord(crd, group, cluster);
     if (record) await cluster.create(RecordMap, encodeRecord(record));
   }
   return done();
@@ -29,7 +31,8 @@ async function firstRecord(name: string, group: Group, cluster: Cluster): Promis
 
 function problemWith(group: Group): string | undefined {
   const { version = FORMAT_VERSION } = group.data ?? {};
-  if (!group.metadata.name.startsWith(GROUP_PREFIX)) return `to guard an API group, name this ConfigMap ${GROUP_PREFIX}<group>`;
+  if (!group.metadata.name.startsWith(GROUP_PREFIX))
+    return `to guard an API group, name this ConfigMap ${GROUP_PREFIX}<group>`;
   if (version !== FORMAT_VERSION) return `data.version is "${version}", and this kube-reflex reads ${FORMAT_VERSION}`;
   return guardOf(group, undefined) === 'invalid' ? invalidLabelMessage(labelOf(group)) : undefined;
 }

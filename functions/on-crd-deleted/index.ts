@@ -1,4 +1,13 @@
-import { blocked, type Cluster, defineFunction, done, failed, type Outcome, type Ref, type Resource } from '../../adapters/reconciler/index.ts';
+import {
+  blocked,
+  type Cluster,
+  defineFunction,
+  done,
+  failed,
+  type Outcome,
+  type Ref,
+  type Resource,
+} from '../../adapters/reconciler/index.ts';
 import { afterDeletion, following, handBack, type Scene } from './follow.ts';
 import { enrolGroup } from './groups.ts';
 import { groupMapName, guardOf, invalidLabelMessage, labelOf } from './guard.ts';
@@ -51,11 +60,17 @@ async function keepGuard({ name }: Ref, cluster: Cluster): Promise<Outcome> {
   }
 }
 
-async function whilePresent(found: Definition, ledger: Ledger, earlier: GuardRecord | undefined, scene: Scene): Promise<Outcome> {
+async function whilePresent(
+  found: Definition,
+  ledger: Ledger,
+  earlier: GuardRecord | undefined,
+  scene: Scene,
+): Promise<Outcome> {
   const { group, cluster } = scene;
   const live = earlier ? await handBack(found, earlier, cluster) : found;
   const wanted = await following(live, earlier, scene);
-  const invalid = guardOf(live, group) === 'invalid' && blocked('InvalidGuard', invalidLabelMessage(labelOf(live) ?? labelOf(group)));
+  const invalid =
+    guardOf(live, group) === 'invalid' && blocked('InvalidGuard', invalidLabelMessage(labelOf(live) ?? labelOf(group)));
   if (!wanted) return invalid || letGo(ledger);
 
   const record = await reportDoubt(live, ledger, wanted);

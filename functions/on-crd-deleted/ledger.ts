@@ -38,7 +38,9 @@ export class Ledger {
   async save(record: GuardRecord): Promise<GuardRecord> {
     if (this.record && isSameRecord(this.record, record)) return record;
     const manifest = encodeRecord(record);
-    this.#stored = await (this.#stored ? this.cluster.patch(RecordMap, this.#stored, manifest) : this.cluster.create(RecordMap, manifest));
+    this.#stored = await (this.#stored
+      ? this.cluster.patch(RecordMap, this.#stored, manifest)
+      : this.cluster.create(RecordMap, manifest));
     if (!this.#stored) throw new Overtaken();
     return (this.record = record);
   }

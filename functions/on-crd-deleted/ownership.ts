@@ -8,7 +8,8 @@ export function isOurs({ manager }: FieldsEntry): boolean {
 
 /** `live` with our entries replaced by the `saved` ones. Anyone who has written since keeps their newer entry. */
 export function handedBack(live: readonly FieldsEntry[], saved: readonly FieldsEntry[]): FieldsEntry[] {
-  const identity = ({ manager, operation, subresource }: FieldsEntry): string => [manager, operation, subresource].join();
+  const identity = ({ manager, operation, subresource }: FieldsEntry): string =>
+    [manager, operation, subresource].join();
   const others = live.filter((entry) => !isOurs(entry));
   const entries = [...saved.filter((entry) => !others.map(identity).includes(identity(entry))), ...others];
   // An empty list would mean "no change".

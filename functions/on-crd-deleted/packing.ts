@@ -11,7 +11,9 @@ export function pack(value: unknown): string {
 }
 
 export function unpack(packed: string | undefined): unknown {
-  return JSON.parse(gunzipSync(Buffer.from(packed ?? '', 'base64'), { maxOutputLength: MAX_UNPACKED_BYTES }).toString());
+  return JSON.parse(
+    gunzipSync(Buffer.from(packed ?? '', 'base64'), { maxOutputLength: MAX_UNPACKED_BYTES }).toString(),
+  );
 }
 
 /** A CRD's name, cut short if it would leave no room for a prefix and a suffix. */

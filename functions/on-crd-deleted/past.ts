@@ -8,7 +8,11 @@ import { Definition, Group, Heading, RecordMap } from './views.ts';
 const MAX_HINTS = 4;
 
 /** An incarnation that is gone, as it was in the last moment that it existed. `undefined` if that is forgotten. */
-export function lastStateOf(name: string, { uid, resourceVersion }: Incarnation, cluster: Cluster): Promise<Definition | undefined> {
+export function lastStateOf(
+  name: string,
+  { uid, resourceVersion }: Incarnation,
+  cluster: Cluster,
+): Promise<Definition | undefined> {
   const isGone = (at: bigint): Promise<boolean> =>
     holdsAt(async () => (await cluster.unwatched.getAt(Heading, { name }, String(at)))?.metadata.uid !== uid);
   return unlessForgotten(async () => {
@@ -52,7 +56,10 @@ export function missedRecord(name: string, cluster: Cluster): Promise<GuardRecor
     const guard = guardOf(last, await unwatched.getAt(Group, { name: groupMapName(name) }, version));
     const record = { name: recordName(name) };
     if (!isGuard(guard) || (await unwatched.getAt(RecordMap, record, version))) return undefined;
-    const since = [unwatched.changedSince(RecordMap, record, version), unwatched.changedSince(Heading, { name }, version)];
+    const since = [
+      unwatched.changedSince(RecordMap, record, version),
+      unwatched.changedSince(Heading, { name }, version),
+    ];
     return (await Promise.all(since)).includes(true) ? undefined : newRecord(last, guard);
   });
 }
@@ -63,7 +70,8 @@ export function isRemembered(name: string, version: string, cluster: Cluster): P
 }
 
 function hints({ causes }: Cluster, name: string, change: Cause['change']): Cause[] {
-  const isAbout = (cause: Cause): boolean => cause.kind === Heading.kind && cause.name === name && cause.change === change;
+  const isAbout = (cause: Cause): boolean =>
+    cause.kind === Heading.kind && cause.name === name && cause.change === change;
   return causes.filter((cause) => isAbout(cause) && /^\d{1,18}$/.test(cause.resourceVersion)).slice(-MAX_HINTS);
 }
 

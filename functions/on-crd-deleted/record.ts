@@ -74,7 +74,13 @@ export function savedFrom({ metadata: { name, labels, annotations, managedFields
 
 export function newRecord(definition: Definition, guard: Guard): GuardRecord {
   const { uid, resourceVersion } = definition.metadata;
-  return { definition: savedFrom(definition), guard, incarnation: { uid, resourceVersion }, stashes: [], recreatedAt: [] };
+  return {
+    definition: savedFrom(definition),
+    guard,
+    incarnation: { uid, resourceVersion },
+    stashes: [],
+    recreatedAt: [],
+  };
 }
 
 export function isSameRecord(one: GuardRecord, other: GuardRecord): boolean {
@@ -112,6 +118,8 @@ export function decodeRecord({ metadata, data = {}, binaryData = {} }: RecordMap
     if (recordName(definition.metadata.name) !== metadata.name) throw new Error('it holds another CRD');
     return { ...(state as unknown as GuardRecord), definition };
   } catch (error) {
-    throw new UnreadableRecord(`${where} is damaged (${messageOf(error)}): install the CRD again, or delete the record`);
+    throw new UnreadableRecord(
+      `${where} is damaged (${messageOf(error)}): install the CRD again, or delete the record`,
+    );
   }
 }

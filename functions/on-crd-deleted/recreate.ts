@@ -1,4 +1,13 @@
-import { ApiError, type Cluster, done, failed, type KubeEvent, type Outcome, timestamp, waiting } from '../../adapters/reconciler/index.ts';
+import {
+  ApiError,
+  type Cluster,
+  done,
+  failed,
+  type KubeEvent,
+  type Outcome,
+  timestamp,
+  waiting,
+} from '../../adapters/reconciler/index.ts';
 import type { Manifest } from '../../adapters/reconciler/index.ts';
 import { type Ledger, Overtaken } from './ledger.ts';
 import type { GuardRecord, Saved } from './record.ts';
@@ -28,7 +37,9 @@ export async function recreate(ledger: Ledger, record: GuardRecord, cluster: Clu
   if (isFight(recreatedAt, cluster.now)) await cluster.event(created, fightWarning(ledger.crd));
   await reportDoubt(created, ledger, { ...record, incarnation: { uid, resourceVersion }, recreatedAt });
   const hasObjects = record.stashes.length > 0;
-  return hasObjects ? waiting('NotEstablished', `${message}; its objects follow`, { event: 'none' }) : done({ reason: 'Recreated', message });
+  return hasObjects
+    ? waiting('NotEstablished', `${message}; its objects follow`, { event: 'none' })
+    : done({ reason: 'Recreated', message });
 }
 
 /** Saves `record`, after saying so if its CRD came back with no way to know that it should. */
@@ -43,7 +54,9 @@ export async function reportDoubt(live: Definition, ledger: Ledger, record: Guar
 }
 
 function isFight(recreatedAt: readonly string[], now: Date): boolean {
-  return recreatedAt.filter((time) => now.getTime() - Date.parse(time) < FIGHT_MINUTES * 60_000).length >= FIGHT_RECREATES;
+  return (
+    recreatedAt.filter((time) => now.getTime() - Date.parse(time) < FIGHT_MINUTES * 60_000).length >= FIGHT_RECREATES
+  );
 }
 
 function fightWarning(crd: string): KubeEvent {

@@ -28,11 +28,15 @@ async function holdingObjects({ metadata, spec }: Definition, cluster: Cluster):
   try {
     const objects = await cluster.unwatched.list(holdersView(spec as DefinitionSpec));
     const holders = objects.filter((object) => object.metadata.finalizers?.length);
-    const named = holders.slice(0, MAX_NAMED).map((object) => `${nameOf(object)} (${object.metadata.finalizers?.join(', ') ?? ''})`);
+    const named = holders
+      .slice(0, MAX_NAMED)
+      .map((object) => `${nameOf(object)} (${object.metadata.finalizers?.join(', ') ?? ''})`);
     return holders.length > MAX_NAMED ? [...named, `and ${holders.length - MAX_NAMED} more`] : named;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const columns = 'NAMESPACE:.metadata.namespace,NAME:.metadata.name,FINALIZERS:.metadata.finalizers';
-    return [`objects that the guard cannot list (${error.reason}): see "kubectl get ${metadata.name} -A -o custom-columns=${columns}"`];
+    return [
+      `objects that the guard cannot list (${error.reason}): see "kubectl get ${metadata.name} -A -o custom-columns=${columns}"`,
+    ];
   }
 }

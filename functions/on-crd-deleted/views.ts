@@ -24,7 +24,11 @@ export interface FieldsEntry {
   readonly fieldsV1?: Readonly<Record<string, unknown>>;
 }
 
-const definitions = { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', scope: 'cluster' } as const;
+const definitions = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  scope: 'cluster',
+} as const;
 const configMaps = { apiVersion: 'v1', kind: 'ConfigMap', scope: 'system-namespace' } as const;
 const guardLabel = { metadata: { labels: { [GUARD_LABEL]: 'string' } } } as const;
 

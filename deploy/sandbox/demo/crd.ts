@@ -51,7 +51,14 @@ async function installGuarded(stage: Stage): Promise<string> {
     () => api.create({ ...DEFINITION, name: undefined }, definition),
     ({ wakeUp, reply }) => wakeUp.subject.endsWith(NAME) && reply.outcome === 'changed',
   );
-  const widget = { apiVersion: WIDGET.apiVersion, kind: 'Widget', metadata: { name: WIDGET.name }, spec: { teeth: 12 } };
-  await stage.until('Widgets to be served', () => api.create({ ...WIDGET, name: undefined }, widget).catch(() => undefined));
+  const widget = {
+    apiVersion: WIDGET.apiVersion,
+    kind: 'Widget',
+    metadata: { name: WIDGET.name },
+    spec: { teeth: 12 },
+  };
+  await stage.until('Widgets to be served', () =>
+    api.create({ ...WIDGET, name: undefined }, widget).catch(() => undefined),
+  );
   return (await api.get(DEFINITION)).metadata.uid;
 }

@@ -1,3 +1,4 @@
 import type { Step } from '../stage.ts';
+import { crdComesBack } from './crd.ts';
 
-export const STEPS: readonly Step[] = [];
+export const STEPS: readonly Step[] = [crdComesBack];

@@ -10,7 +10,12 @@ import type { Selection } from './selection.ts';
 import { asCommand, DEFINITIONS, passOver, type Say, setLabel, WRITE } from './shared.ts';
 
 /** Guards each CRD and group, going on past any that fails. Resolves with the failures. */
-export async function addGuards({ crds, groups }: Selection, guard: Guard, runtime: Runtime, say: Say): Promise<string[]> {
+export async function addGuards(
+  { crds, groups }: Selection,
+  guard: Guard,
+  runtime: Runtime,
+  say: Say,
+): Promise<string[]> {
   const failures: string[] = [];
   const attempt = (what: string, work: Promise<string>): Promise<void> =>
     work.then(
@@ -25,9 +30,18 @@ export async function addGuards({ crds, groups }: Selection, guard: Guard, runti
   return failures;
 }
 
-async function addDefinition(name: string, manifest: Saved | undefined, asked: Guard, runtime: Runtime): Promise<string> {
+async function addDefinition(
+  name: string,
+  manifest: Saved | undefined,
+  asked: Guard,
+  runtime: Runtime,
+): Promise<string> {
   const [live, group, record] = await asCommand(runtime, (cluster) =>
-    Promise.all([cluster.get(Heading, { name }), cluster.get(Group, { name: groupMapName(name) }), cluster.get(RecordMap, { name: recordName(name) })]),
+    Promise.all([
+      cluster.get(Heading, { name }),
+      cluster.get(Group, { name: groupMapName(name) }),
+      cluster.get(RecordMap, { name: recordName(name) }),
+    ]),
   );
   const subject = live ?? manifest;
   if (!subject && !record) throw new UserError('no such CRD; to install it, give its manifest');
@@ -54,7 +68,9 @@ async function install(manifest: Saved, guard: Guard, runtime: Runtime): Promise
 
 async function addGroup(group: string, asked: Guard, runtime: Runtime): Promise<string> {
   const name = GROUP_PREFIX + group;
-  const [existing, all] = await asCommand(runtime, (cluster) => Promise.all([cluster.get(Group, { name }), cluster.list(Heading, { keys: { group } })]));
+  const [existing, all] = await asCommand(runtime, (cluster) =>
+    Promise.all([cluster.get(Group, { name }), cluster.list(Heading, { keys: { group } })]),
+  );
   const guard = labelOf(existing) === 'objects' ? 'objects' : asked;
   const map = { metadata: { name, labels: { [GUARD_LABEL]: guard } }, data: { version: FORMAT_VERSION } };
   await asCommand(runtime, (cluster) => cluster.apply(Group, map));
@@ -62,7 +78,8 @@ async function addGroup(group: string, asked: Guard, runtime: Runtime): Promise<
   const guards = all.map((member) => ({ name: member.metadata.name, guard: guardOf(member, map) }));
   for (const member of guards) if (member.guard !== 'none') await passOrThrow(runtime, member.name, member.guard);
   const exempt = guards.filter((member) => member.guard === 'none').map((member) => member.name);
-  const later = guard === 'objects' ? 'any installed later, once this is run again to make its role' : 'any installed later';
+  const later =
+    guard === 'objects' ? 'any installed later, once this is run again to make its role' : 'any installed later';
   const exemptions = exempt.length > 0 ? `; exempt by label: ${exempt.join(', ')}` : '';
   return `guarded (${guard}): ${guards.length - exempt.length} CRDs now, and ${later}${exemptions}`;
 }

@@ -29,15 +29,26 @@ export interface Guards {
 
 /** `impersonate` connects as another user. */
 export async function listGuards(runtime: Runtime, impersonate: (user: string) => Api): Promise<Guards> {
-  const [headings, groups, records] = await asCommand(runtime, (cluster) => Promise.all([cluster.list(Heading), cluster.list(Group), cluster.list(RecordMap)]));
-  const groupOf = (crd: string): Group | undefined => groups.find(({ metadata }) => metadata.name === groupMapName(crd));
-  const guarded = headings.filter((each) => guardOf(each, groupOf(each.metadata.name)) !== 'none').map(({ metadata }) => metadata.name);
-  const absent = records.flatMap(({ data }) => data?.crd ?? []).filter((crd) => !headings.some(({ metadata }) => metadata.name === crd));
+  const [headings, groups, records] = await asCommand(runtime, (cluster) =>
+    Promise.all([cluster.list(Heading), cluster.list(Group), cluster.list(RecordMap)]),
+  );
+  const groupOf = (crd: string): Group | undefined =>
+    groups.find(({ metadata }) => metadata.name === groupMapName(crd));
+  const guarded = headings
+    .filter((each) => guardOf(each, groupOf(each.metadata.name)) !== 'none')
+    .map(({ metadata }) => metadata.name);
+  const absent = records
+    .flatMap(({ data }) => data?.crd ?? [])
+    .filter((crd) => !headings.some(({ metadata }) => metadata.name === crd));
   const { api, askedAs } = await askerFor(runtime, impersonate);
-  const describeOne = (name: string): Promise<GuardedDefinition> => asCommand(runtime, (cluster) => describe(name, cluster, runtime, api));
+  const describeOne = (name: string): Promise<GuardedDefinition> =>
+    asCommand(runtime, (cluster) => describe(name, cluster, runtime, api));
   return {
     crds: await pMap([...guarded, ...absent].sort(), describeOne, { concurrency: 4 }),
-    groups: groups.map((group) => ({ name: group.metadata.name.replace(GROUP_PREFIX, ''), guard: labelOf(group) ?? '' })),
+    groups: groups.map((group) => ({
+      name: group.metadata.name.replace(GROUP_PREFIX, ''),
+      guard: labelOf(group) ?? '',
+    })),
     askedAs,
   };
 }
@@ -84,7 +95,10 @@ async function refusalOf(definition: Saved, asker: Api): Promise<string | undefi
 }
 
 /** The deployed function's ServiceAccount, if there is one and the user may act as it. */
-async function askerFor({ api, settings }: Runtime, impersonate: (user: string) => Api): Promise<{ api: Api; askedAs: string }> {
+async function askerFor(
+  { api, settings }: Runtime,
+  impersonate: (user: string) => Api,
+): Promise<{ api: Api; askedAs: string }> {
   const namespace = settings.systemNamespace;
   const askedAs = `system:serviceaccount:${namespace}:${NAME}`;
   try {

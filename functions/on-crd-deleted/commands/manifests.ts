@@ -15,7 +15,8 @@ const SCHEMA = CORE_SCHEMA.withTags(mergeTag, boolYaml11Tag);
 /** The CRDs in a file, or in the YAML and JSON files below a folder. Other kinds are passed over. */
 export function definitionsAt(path: string): Saved[] {
   const found = filesAt(path, new Set()).flatMap((file) => {
-    if (statSync(file).size > MAX_FILE_BYTES) throw new UserError(`${file} is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB`);
+    if (statSync(file).size > MAX_FILE_BYTES)
+      throw new UserError(`${file} is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB`);
     return definitionsIn(readFileSync(file), file);
   });
   if (found.length === 0) throw new UserError(`${path} holds no CustomResourceDefinition`);
@@ -36,7 +37,8 @@ function filesAt(path: string, visited: Set<string>): string[] {
 
 function definitionsIn(bytes: Buffer, file: string): Saved[] {
   const objects = documentsIn(decode(bytes, file), file).filter(isObject);
-  const items = (object: JsonObject): JsonObject[] => (Array.isArray(object.items) ? object.items.filter(isObject) : [object]);
+  const items = (object: JsonObject): JsonObject[] =>
+    Array.isArray(object.items) ? object.items.filter(isObject) : [object];
   return objects
     .flatMap(items)
     .filter(({ kind }) => kind === Definition.kind)
@@ -66,7 +68,8 @@ function documentsIn(text: string, file: string): unknown[] {
 
 function checked({ apiVersion, metadata, spec }: JsonObject, file: string): Saved {
   const { name, labels, annotations } = isObject(metadata) ? metadata : ({} as JsonObject);
-  if (typeof name !== 'string' || name === '') throw new UserError(`${file}: a CustomResourceDefinition has no metadata.name`);
+  if (typeof name !== 'string' || name === '')
+    throw new UserError(`${file}: a CustomResourceDefinition has no metadata.name`);
   const refusal = (problem: string): UserError => new UserError(`${file}: ${name} ${problem}`);
   if (apiVersion !== Definition.apiVersion) throw refusal(`must have apiVersion ${Definition.apiVersion}`);
   if (!isObject(spec)) throw refusal('has no spec');

@@ -20,7 +20,9 @@ export async function removeGuards({ crds, groups }: Selection, runtime: Runtime
 }
 
 async function removeDefinition(name: string, runtime: Runtime): Promise<string | undefined> {
-  const [live, group] = await asCommand(runtime, (cluster) => Promise.all([cluster.get(Heading, { name }), cluster.get(Group, { name: groupMapName(name) })]));
+  const [live, group] = await asCommand(runtime, (cluster) =>
+    Promise.all([cluster.get(Heading, { name }), cluster.get(Group, { name: groupMapName(name) })]),
+  );
   const label = group || labelOf(live) === 'false' ? 'false' : undefined;
   const isRelabelled = live !== undefined && labelOf(live) !== label;
   if (isRelabelled) await setLabel(runtime, name, label ?? null);

@@ -33,7 +33,11 @@ export async function revokeRole(crd: string, runtime: Runtime): Promise<void> {
 }
 
 /** `undefined` if the user may not look. */
-export async function hasRole(crd: string, runtime: Runtime, part: keyof typeof KINDS = 'clusterrolebindings'): Promise<boolean | undefined> {
+export async function hasRole(
+  crd: string,
+  runtime: Runtime,
+  part: keyof typeof KINDS = 'clusterrolebindings',
+): Promise<boolean | undefined> {
   try {
     return Boolean(await runtime.api.get(addressOf(part, crd, runtime)));
   } catch (error) {
@@ -46,7 +50,11 @@ function roleName(crd: string, { settings }: Runtime): string {
   return `${settings.systemNamespace}:guard:${crd}`;
 }
 
-function addressOf(resource: keyof typeof KINDS, crd: string, runtime: Runtime): Address & { resource: keyof typeof KINDS } {
+function addressOf(
+  resource: keyof typeof KINDS,
+  crd: string,
+  runtime: Runtime,
+): Address & { resource: keyof typeof KINDS } {
   return { apiVersion: `${RBAC}/v1`, resource, name: roleName(crd, runtime) };
 }
 

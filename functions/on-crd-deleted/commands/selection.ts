@@ -14,14 +14,18 @@ export interface Selection {
 
 /** Reads every argument before anything is changed. One that exists on disk is a path, and any other a CRD's name. */
 export function select(args: readonly string[], groups: readonly string[]): Selection {
-  if (args.length + groups.length === 0) throw new UsageError('name a CRD, a file or folder of manifests, or a --group');
+  if (args.length + groups.length === 0)
+    throw new UsageError('name a CRD, a file or folder of manifests, or a --group');
   const notGroup = groups.find((group) => !DNS_NAME_WITH_DOT.test(group));
-  if (notGroup !== undefined) throw new UsageError(`${JSON.stringify(notGroup)} is not an API group, such as gateway.networking.k8s.io`);
+  if (notGroup !== undefined)
+    throw new UsageError(`${JSON.stringify(notGroup)} is not an API group, such as gateway.networking.k8s.io`);
   const crds = new Map<string, Saved | undefined>();
   for (const arg of args.filter((each) => !existsSync(each))) {
     const name = arg.replace(/^(crds?|customresourcedefinitions?(\.apiextensions\.k8s\.io)?)\//i, '');
     if (/\.(ya?ml|json)$/i.test(name) || !DNS_NAME_WITH_DOT.test(name)) {
-      throw new UserError(`${arg} is neither a file, a folder nor a CRD's name, such as httproutes.gateway.networking.k8s.io`);
+      throw new UserError(
+        `${arg} is neither a file, a folder nor a CRD's name, such as httproutes.gateway.networking.k8s.io`,
+      );
     }
     crds.set(name, undefined);
   }
@@ -29,9 +33,9 @@ export function select(args: readonly string[], groups: readonly string[]): Sele
     const { name } = definition.metadata;
     if (!DNS_NAME_WITH_DOT.test(name)) throw new UserError(`${JSON.stringify(name)} cannot be the name of a CRD`);
     const earlier = crds.get(name);
-    if (earlier && !isDeepStrictEqual(earlier.spec, definition.spec)) throw new UserError(`the files define ${name} in two ways: name the one that you want`);
+    if (earlier && !isDeepStrictEqual(earlier.spec, definition.spec))
+      throw new UserError(`the files define ${name} in two ways: name the one that you want`);
     crds.set(name, definition);
   }
   return { crds, groups };
 }
-

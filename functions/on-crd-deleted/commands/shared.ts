@@ -10,7 +10,10 @@ import { Definition, Group, GUARD_LABEL, Labelled } from '../views.ts';
 const ATTEMPTS = 8;
 
 /** Commands also write groups, which the function only reads. */
-const commands: ReflexFunction = { ...onCrdDeleted, writes: [...(onCrdDeleted.writes ?? []), [Group, 'apply', 'delete']] };
+const commands: ReflexFunction = {
+  ...onCrdDeleted,
+  writes: [...(onCrdDeleted.writes ?? []), [Group, 'apply', 'delete']],
+};
 
 export const DEFINITIONS: Address = { apiVersion: Definition.apiVersion, resource: Definition.resource };
 export const WRITE = { query: { fieldManager: 'kube-reflex/guard' } };
@@ -44,4 +47,3 @@ export async function setLabel(runtime: Runtime, name: string, value: string | n
   const patch = { metadata: { labels: { [GUARD_LABEL]: value } } };
   await runtime.api.patch({ ...DEFINITIONS, name }, patch, { ...WRITE, metadataOnly: true });
 }
-

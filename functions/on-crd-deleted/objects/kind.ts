@@ -22,7 +22,8 @@ export interface CustomObject extends Resource {
 /** Whole objects. Without a version, in the stored one if that is served: it needs no conversion. */
 export function objectsView(spec: DefinitionSpec, apiVersion?: string): View<CustomObject> {
   const served = spec.versions.filter((each) => each.served);
-  const version = apiVersion?.split('/')[1] ?? (served.find(({ storage }) => storage) ?? served[0] ?? spec.versions[0])?.name;
+  const version =
+    apiVersion?.split('/')[1] ?? (served.find(({ storage }) => storage) ?? served[0] ?? spec.versions[0])?.name;
   return view({
     apiVersion: `${spec.group}/${version ?? ''}`,
     kind: spec.names.kind,

@@ -67,7 +67,8 @@ export class Owners {
     if (!isCurrent || record.stashes.some(({ parts }) => parts === undefined)) return { record, coming: 'unknown' };
     const coming = new Set<string>();
     for (const stash of record.stashes) {
-      for await (const { objects } of partsOf(crd, stash, cluster)) for (const { metadata } of objects) coming.add(metadata.uid);
+      for await (const { objects } of partsOf(crd, stash, cluster))
+        for (const { metadata } of objects) coming.add(metadata.uid);
     }
     return { record, coming };
   }

@@ -24,12 +24,15 @@ export async function restoreObjects(live: Definition, ledger: Ledger, record: G
       const again = await drain(stash, live, cluster);
       revivals = again && [...revivals.filter(hasLeft), ...again];
     }
-    if (!revivals) return waiting('Restoring', 'its objects are being restored', { event: 'none', requeueAfterSeconds: 0 });
+    if (!revivals)
+      return waiting('Restoring', 'its objects are being restored', { event: 'none', requeueAfterSeconds: 0 });
     all.push(...revivals);
-    if (revivals.every(hasLeft)) record = await ledger.save({ ...record, stashes: record.stashes.filter((each) => each !== stash) });
+    if (revivals.every(hasLeft))
+      record = await ledger.save({ ...record, stashes: record.stashes.filter((each) => each !== stash) });
   }
   const outcome = outcomeOf(all);
-  if (outcome.state === 'done') await cluster.event(live, { type: 'Normal', reason: 'ObjectsRestored', message: 'Its objects are back' });
+  if (outcome.state === 'done')
+    await cluster.event(live, { type: 'Normal', reason: 'ObjectsRestored', message: 'Its objects are back' });
   return outcome;
 }
 
@@ -40,11 +43,19 @@ async function drain(stash: Stash, live: Definition, cluster: Cluster): Promise<
   const all: Revival[] = [];
   for await (const part of partsOf(name, stash, cluster)) {
     if (all.filter(hasLeft).length >= RESTORED_PER_PASS) return undefined;
-    const revivals = await pMap(part.objects, (object) => revive(object, live.spec as DefinitionSpec, owners, cluster), { concurrency: CONCURRENCY });
+    const revivals = await pMap(
+      part.objects,
+      (object) => revive(object, live.spec as DefinitionSpec, owners, cluster),
+      { concurrency: CONCURRENCY },
+    );
     // An object made just after a second deletion began is in no later stash, so this copy of it has to stay.
     const now = await cluster.get(Heading, { name });
     if (now?.metadata.uid !== uid || now.metadata.deletionTimestamp) throw new Overtaken();
-    await keepOnly(part.objects.filter((_object, at) => !hasLeft(revivals[at])), part, cluster);
+    await keepOnly(
+      part.objects.filter((_object, at) => !hasLeft(revivals[at])),
+      part,
+      cluster,
+    );
     all.push(...revivals);
   }
   return all;
@@ -55,11 +66,20 @@ function hasLeft(revival: Revival | undefined): boolean {
 }
 
 function outcomeOf(revivals: readonly Revival[]): Outcome {
-  const reasons = (wanted: Revival['is']): string[] => revivals.flatMap((each) => (each.is === wanted && 'why' in each ? each.why : []));
+  const reasons = (wanted: Revival['is']): string[] =>
+    revivals.flatMap((each) => (each.is === wanted && 'why' in each ? each.why : []));
   const count = (wanted: Revival['is']): number => revivals.filter(({ is }) => is === wanted).length;
   const [refused, awaiting] = [reasons('refused'), reasons('awaiting')];
-  if (refused[0]) return failed('RestoreRefused', `${refused.length} of its objects stay in the stash and will be tried again; ${refused[0]}`);
-  if (count('raced') > 0) return failed('Conflict', 'objects changed while they were being restored', { event: 'none' });
+  if (refused[0])
+    return failed(
+      'RestoreRefused',
+      `${refused.length} of its objects stay in the stash and will be tried again; ${refused[0]}`,
+    );
+  if (count('raced') > 0)
+    return failed('Conflict', 'objects changed while they were being restored', { event: 'none' });
   if (awaiting[0]) return waiting('OwnerNotRestored', awaiting[0], { requeueAfterSeconds: OWNER_RECHECK_SECONDS });
-  return done({ reason: 'ObjectsRestored', message: `${count('restored')} restored, ${count('present')} found present` });
+  return done({
+    reason: 'ObjectsRestored',
+    message: `${count('restored')} restored, ${count('present')} found present`,
+  });
 }

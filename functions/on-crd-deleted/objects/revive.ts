@@ -6,14 +6,18 @@ import type { Owners } from './owners.ts';
 
 /** `present` was made again by someone else. Only that and `restored` let an object leave the stash. */
 export type Revival =
-  | { readonly is: 'restored' | 'present' | 'raced' }
-  | { readonly is: 'refused' | 'awaiting'; readonly why: string };
+  { readonly is: 'restored' | 'present' | 'raced' } | { readonly is: 'refused' | 'awaiting'; readonly why: string };
 
 /**
  * Brings one object back in up to three writes. The last hands its fields back to their managers, so an object that we
  * still manage is one that a killed pass left unfinished, and any other is someone else's to leave alone.
  */
-export async function revive(saved: CustomObject, spec: DefinitionSpec, owners: Owners, { unwatched }: Cluster): Promise<Revival> {
+export async function revive(
+  saved: CustomObject,
+  spec: DefinitionSpec,
+  owners: Owners,
+  { unwatched }: Cluster,
+): Promise<Revival> {
   const view = objectsView(spec, saved.apiVersion);
   try {
     const { references, awaited } = await owners.repair(saved);
@@ -24,15 +28,19 @@ export async function revive(saved: CustomObject, spec: DefinitionSpec, owners: 
     if (!created && !managers.some(isOurs)) return { is: 'present' };
 
     const hasNewerStatus = managers.some((entry) => entry.subresource === 'status' && !isOurs(entry));
-    if (view.statusSubresource && saved.status && !hasNewerStatus) live = await unwatched.setStatus(view, live, saved.status);
-    if (awaited[0]) return { is: 'awaiting', why: `${nameOf(saved)} waits for its owner, ${awaited[0].kind} ${awaited[0].name}` };
+    if (view.statusSubresource && saved.status && !hasNewerStatus)
+      live = await unwatched.setStatus(view, live, saved.status);
+    if (awaited[0])
+      return { is: 'awaiting', why: `${nameOf(saved)} waits for its owner, ${awaited[0].kind} ${awaited[0].name}` };
 
     const managedFields = handedBack(live.metadata.managedFields ?? [], saved.metadata.managedFields ?? []);
     const { ownerReferences: has = [] } = live.metadata;
     const lacks = references.filter(({ uid }) => !has.some((reference) => reference.uid === uid));
     const unfinished = live;
     if (lacks.length > 0) {
-      await withOwners(lacks, (owned) => unwatched.patch(view, unfinished, { metadata: { ownerReferences: [...has, ...owned] } }));
+      await withOwners(lacks, (owned) =>
+        unwatched.patch(view, unfinished, { metadata: { ownerReferences: [...has, ...owned] } }),
+      );
     }
     await unwatched.patch(view, unfinished, { metadata: { managedFields } });
     return { is: 'restored' };
@@ -43,13 +51,27 @@ export async function revive(saved: CustomObject, spec: DefinitionSpec, owners: 
 }
 
 function manifestOf(saved: CustomObject, ownerReferences: readonly OwnerReference[]): Manifest {
-  const assigned = ['uid', 'resourceVersion', 'generation', 'creationTimestamp', 'selfLink', 'managedFields', 'ownerReferences'];
+  const assigned = [
+    'uid',
+    'resourceVersion',
+    'generation',
+    'creationTimestamp',
+    'selfLink',
+    'managedFields',
+    'ownerReferences',
+  ];
   const kept = Object.fromEntries(Object.entries(saved.metadata).filter(([field]) => !assigned.includes(field)));
-  return { ...saved, metadata: { ...kept, name: saved.metadata.name, ...(ownerReferences.length > 0 && { ownerReferences }) } };
+  return {
+    ...saved,
+    metadata: { ...kept, name: saved.metadata.name, ...(ownerReferences.length > 0 && { ownerReferences }) },
+  };
 }
 
 /** To set `blockOwnerDeletion` takes a right on the owner's kind, which a role for one CRD does not give. */
-async function withOwners<T>(references: readonly OwnerReference[], write: (owned: readonly OwnerReference[]) => Promise<T>): Promise<T> {
+async function withOwners<T>(
+  references: readonly OwnerReference[],
+  write: (owned: readonly OwnerReference[]) => Promise<T>,
+): Promise<T> {
   try {
     return await write(references);
   } catch (error) {

@@ -37,20 +37,32 @@ export async function* partsOf(crd: string, { version, parts = 0 }: Stash, clust
     const secret = await cluster.unwatched.get(StashPart, { name: partName(crd, version, index) });
     if (!secret) continue;
     const format = Buffer.from(secret.data?.version ?? '', 'base64').toString();
-    if (format !== FORMAT_VERSION) throw new Error(`the stash ${secret.metadata.name} has format "${format}": upgrade kube-reflex`);
+    if (format !== FORMAT_VERSION)
+      throw new Error(`the stash ${secret.metadata.name} has format "${format}": upgrade kube-reflex`);
     yield { secret, objects: unpack(secret.data?.[OBJECTS_KEY]) as CustomObject[] };
   }
 }
 
-export async function keepOnly(kept: readonly CustomObject[], { secret, objects }: Part, cluster: Cluster): Promise<void> {
+export async function keepOnly(
+  kept: readonly CustomObject[],
+  { secret, objects }: Part,
+  cluster: Cluster,
+): Promise<void> {
   if (kept.length === 0) await cluster.unwatched.delete(StashPart, secret);
-  else if (kept.length < objects.length) await cluster.unwatched.patch(StashPart, secret, { data: { [OBJECTS_KEY]: pack(kept) } });
+  else if (kept.length < objects.length)
+    await cluster.unwatched.patch(StashPart, secret, { data: { [OBJECTS_KEY]: pack(kept) } });
 }
 
 /** The same list always makes the same parts, so a pass that was killed or is racing only repeats itself. */
-async function fill({ version }: Stash, live: Definition, ledger: Ledger, { definition }: GuardRecord): Promise<number> {
+async function fill(
+  { version }: Stash,
+  live: Definition,
+  ledger: Ledger,
+  { definition }: GuardRecord,
+): Promise<number> {
   const { cluster, crd } = ledger;
-  const warn = (reason: string, message: string): Promise<void> => cluster.event(live, { type: 'Warning', reason, message });
+  const warn = (reason: string, message: string): Promise<void> =>
+    cluster.event(live, { type: 'Warning', reason, message });
   let parts = 0;
   try {
     // Asked of the CRD first: without its role, the list would be refused for ever and never say that it is too late.
@@ -58,11 +70,18 @@ async function fill({ version }: Stash, live: Definition, ledger: Ledger, { defi
     for await (const objects of batches(cluster.unwatched.listAt(objectsView(definition.spec), version))) {
       const packed = pack(objects);
       if (packed.length > MAX_PACKED_LENGTH) {
-        await warn('ObjectTooLarge', `${objects.map(nameOf).join()} is over 1 MiB compressed, and cannot be brought back`);
+        await warn(
+          'ObjectTooLarge',
+          `${objects.map(nameOf).join()} is over 1 MiB compressed, and cannot be brought back`,
+        );
         continue;
       }
       await cluster.unwatched.create(StashPart, {
-        metadata: { name: partName(crd, version, parts++), labels: { [RECORD_LABEL]: 'stash' }, ownerReferences: [ledger.asOwner] },
+        metadata: {
+          name: partName(crd, version, parts++),
+          labels: { [RECORD_LABEL]: 'stash' },
+          ownerReferences: [ledger.asOwner],
+        },
         type: 'kube-reflex.dev/stash',
         data: { version: Buffer.from(FORMAT_VERSION).toString('base64'), [OBJECTS_KEY]: packed },
       });
@@ -72,7 +91,10 @@ async function fill({ version }: Stash, live: Definition, ledger: Ledger, { defi
     // An earlier pass may have got further before it was killed.
     while (await cluster.unwatched.get(StashPart, { name: partName(crd, version, parts) })) parts++;
     const rescued = parts > 0 ? 'Only those already stashed come back' : 'The definition comes back alone';
-    await warn('HistoryGone', `The cluster's history no longer reaches back to the deletion, so the objects cannot be read. ${rescued}; restore the rest from a backup.`);
+    await warn(
+      'HistoryGone',
+      `The cluster's history no longer reaches back to the deletion, so the objects cannot be read. ${rescued}; restore the rest from a backup.`,
+    );
   }
   return parts;
 }
