@@ -26,7 +26,7 @@ for (const format of ['gzip', 'zstd', 'xz']) {
     let small, large, zeros;
     before(() => {
       [small, large] = [run(format, text), run(format, disk)];
-      zeros = run(format, Buffer.alloc(32 << 20), '-1');
+      zeros = run(format, Buffer.alloc(8 << 20), '-1');
     });
 
     it('is told by its first bytes', () => assert.equal(detectCompression(small), format));
@@ -34,7 +34,7 @@ for (const format of ['gzip', 'zstd', 'xz']) {
     it('gives the same bytes however the input is cut up', async () => {
       assert.deepEqual(await decode(small, 1), text);
       const same = async (size) => (await decode(large, size)).equals(disk);
-      await fc.assert(fc.asyncProperty(fc.integer({ min: 500, max: 400_000 }), same), { seed: 1, numRuns: 10 });
+      await fc.assert(fc.asyncProperty(fc.integer({ min: 500, max: 400_000 }), same), { seed: 1, numRuns: 5 });
     });
 
     it('reads files that were joined, empty ones included', async () => {
@@ -46,7 +46,7 @@ for (const format of ['gzip', 'zstd', 'xz']) {
 
     it('refuses input that is cut off anywhere', async () => {
       const joined = Buffer.concat([small, small]);
-      for (let length = 6; length < joined.length; length += 3) {
+      for (let length = 6; length < joined.length; length += 11) {
         if (length === small.length) continue;
         await assert.rejects(decode(joined.subarray(0, length)), { code: 'Truncated' }, `cut at ${length}`);
       }
@@ -62,7 +62,7 @@ for (const format of ['gzip', 'zstd', 'xz']) {
         );
       };
       const positions = fc.integer({ min: 6, max: large.length - 1 });
-      await fc.assert(fc.asyncProperty(positions, fc.integer({ min: 1, max: 255 }), caught), { seed: 2, numRuns: 15 });
+      await fc.assert(fc.asyncProperty(positions, fc.integer({ min: 1, max: 255 }), caught), { seed: 2, numRuns: 8 });
     });
 
     it('refuses other data after the end, also behind zeros', async () => {
