@@ -15,6 +15,9 @@ export interface Flags {
   readonly dataDir?: string;
   readonly externalUrl?: string;
   readonly insecureRegistry?: readonly string[];
+  readonly registryCa?: string;
+  readonly registriesConf?: string;
+  readonly globalPullSecret?: Settings['globalPullSecret'];
   readonly image?: string;
   readonly sink?: string;
   readonly dryRun?: boolean;
@@ -57,6 +60,9 @@ export const settingsFlags = (): Option[] => [
   flag('--data-dir <folder>', 'where files are kept'),
   flag('--external-url <url>', "the catalog server's address as clients see it").argParser(httpUrl),
   flag('--insecure-registry <host:port>', 'a registry to reach without verified TLS; repeatable').argParser(collect),
+  flag('--registry-ca <path>', 'a PEM file, or a folder of them, with more CAs for registries'),
+  flag('--registries-conf <file>', 'a registries.conf that names mirrors'),
+  flag('--global-pull-secret <namespace/name>', 'a Secret with credentials for catalog images').argParser(objectRef),
   flag('--image <ref>', 'the image that Jobs run'),
 ];
 
@@ -76,6 +82,9 @@ export function settingsOf(flags: Flags, ownUrl?: string): Settings {
     dataDir: resolve(flags.dataDir ?? join(cache, 'kube-reflex', 'data')),
     externalUrl: flags.externalUrl ?? ownUrl,
     insecureRegistries: flags.insecureRegistry ?? [],
+    registryCa: flags.registryCa,
+    registriesConf: flags.registriesConf,
+    globalPullSecret: flags.globalPullSecret,
     image: flags.image,
   };
 }
@@ -103,6 +112,12 @@ function port(text: string): number {
 function namespace(text: string): string {
   if (/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError('A namespace has up to 63 lower-case letters, digits and dashes.');
+}
+
+function objectRef(text: string): { namespace: string; name: string } {
+  const [, where, name] = /^([^/]+)\/([a-z0-9][-.a-z0-9]*)$/.exec(text) ?? [];
+  if (!where || !name) throw new InvalidArgumentError('It must be NAMESPACE/NAME.');
+  return { namespace: namespace(where), name };
 }
 
 function httpUrl(text: string): string {
