@@ -13,6 +13,7 @@ import { startControlPlane } from './control-plane.ts';
 import { STEPS } from './demo/index.ts';
 import { lockFolder } from './lock.ts';
 import { findPrograms, locate } from './programs.ts';
+import { startLocalRegistry } from './registry.ts';
 import { describePass, shellWord, Stage } from './stage.ts';
 
 const LOG_FILE = 'reflex.log';
@@ -44,12 +45,15 @@ async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSigna
   cleanups.push(() => plane.stop());
   const api = await connect({ kubeconfig: plane.kubeconfig });
   const logFile = openSync(join(dataDir, LOG_FILE), 'w');
+  const registry = await startLocalRegistry();
+  cleanups.push(() => registry.stop());
+  const insecureRegistry = [...(flags.insecureRegistry ?? []), registry.host];
   const runtime = {
     api,
     log: createLog({ write: (line) => writeSync(logFile, line) }),
-    settings: settingsOf(flags, server.url),
+    settings: settingsOf({ ...flags, insecureRegistry }, server.url),
   };
-  const stage = new Stage(runtime, server.url, signal);
+  const stage = new Stage(runtime, server.url, signal, registry);
   await installDefinitions(api, stage);
 
   const functions = await Promise.all(flags.functions.map(loadFunction));

@@ -5,6 +5,7 @@ import type { Ending, WakeUp } from '../../adapters/event-source/dispatcher.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
 import type { Reply } from '../../adapters/reconciler/wire.ts';
 import { UserError } from '../../adapters/runtime/errors.ts';
+import type { LocalRegistry } from './registry.ts';
 
 const PATIENCE_MS = 60_000;
 
@@ -31,6 +32,8 @@ export class Stage {
     /** Where the functions are served. */
     readonly url: string,
     readonly signal: AbortSignal,
+    /** Functions may pull from it. */
+    readonly registry: LocalRegistry,
   ) {}
 
   /** How the user runs this program. */
