@@ -4,6 +4,7 @@ import { UserError } from '../adapters/runtime/errors.ts';
 /** Loaded on demand, so that a process holds only the code that it runs. */
 const BUILT_IN = new Map<string, () => Promise<{ default: ReflexFunction }>>([
   ['on-crd-deleted', () => import('../functions/on-crd-deleted/index.ts')],
+  ['on-catalog-poll', () => import('../functions/on-catalog-poll/index.ts')],
 ]);
 
 export const FUNCTION_NAMES: readonly string[] = [...BUILT_IN.keys()];

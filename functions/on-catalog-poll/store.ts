@@ -97,15 +97,16 @@ export class Store {
     return (await entriesOf(this.#root)).filter((name) => !STAGING.test(name));
   }
 
-  /** Removes every digest of a catalog but one. */
-  async keepOnly(name: string, digest: string): Promise<void> {
+  /** Removes a catalog's other digests. */
+  async keepOnly(name: string, digests: readonly string[]): Promise<void> {
     for (const entry of await entriesOf(this.#pathOf(name))) {
-      if (entry !== folderOf(digest)) await this.#discard(this.#pathOf(name, entry));
+      if (!digests.some((digest) => digest !== '' && folderOf(digest) === entry))
+        await this.#discard(this.#pathOf(name, entry));
     }
   }
 
   async remove(name: string): Promise<void> {
-    if ((await entriesOf(this.#root)).includes(folderOf(name))) await this.#discard(this.#pathOf(name));
+    if ((await entriesOf(this.#root)).includes(name)) await this.#discard(this.#pathOf(name));
   }
 
   #pathOf(...parts: string[]): string {
@@ -141,6 +142,16 @@ export class Store {
       await rm(directory, { recursive: true, force: true }).finally(() => staging.delete(name));
     }
   }
+}
+
+/** The digest in `repository@digest`. */
+export function digestIn(image = ''): string {
+  return image.slice(image.indexOf('@') + 1);
+}
+
+/** A message that changed with every attempt would cost a status write and an Event each time. */
+export function withoutStagingPaths(message: string): string {
+  return message.replace(/\.staging-[^\s']*/g, '...');
 }
 
 async function writeContent(directory: string, batches: AsyncIterable<Converted>): Promise<void> {

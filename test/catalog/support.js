@@ -1,17 +1,8 @@
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
-
-/** The path of something in ../shared. Where that is absent the test is skipped, saying so. */
-export function sharedOrSkip(context, name) {
-  const path = fileURLToPath(new URL(`../../../shared/${name}`, import.meta.url));
-  if (existsSync(path)) return path;
-  console.log(`      skipped: ../shared/${name} is absent`);
-  return context.skip();
-}
 
 /** Gives a function that makes a directory of `{ path: content }`. The directories go when the suite ends. */
 export function useDirectories() {

@@ -1,4 +1,5 @@
 import type { Step } from '../stage.ts';
+import { catalogStep } from './catalog.ts';
 import { crdComesBack } from './crd.ts';
 
-export const STEPS: readonly Step[] = [crdComesBack];
+export const STEPS: readonly Step[] = [crdComesBack, catalogStep];

@@ -11,6 +11,11 @@ export type { Converted, Meta } from './worker.ts';
 
 const pool = new Pool();
 
+/** Starts the threads, so that they load while a catalog is still being downloaded. */
+export function warmUp(): void {
+  pool.warmUp();
+}
+
 /** The file-based catalog in `directory` as JSON Lines, in order, a batch of lines at a time. */
 export async function* convertCatalog(directory: string, limits: Limits = LIMITS): AsyncGenerator<Converted> {
   const batches = batchesOf(await catalogFiles(directory, limits), limits);

@@ -29,6 +29,10 @@ export class Pool {
     });
   }
 
+  warmUp(): void {
+    while (this.#busy + this.#idle.size < THREADS) this.#rest(startWorker());
+  }
+
   async #work(): Promise<void> {
     this.#busy++;
     for (let task = this.#queue.shift(); task !== undefined; task = this.#queue.shift()) {
@@ -58,6 +62,8 @@ export class Pool {
       this.#idle.delete(worker);
       void worker.terminate();
     };
+    // A thread that fails to start reports it to no task. The next task starts another, and hears why.
+    if (worker.listenerCount('error') === 0) worker.on('error', () => this.#idle.delete(worker));
     worker.unref();
     this.#idle.set(worker, setTimeout(retire, IDLE_MS).unref());
   }

@@ -15,7 +15,7 @@ const NAME = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[
 const GZIP_FROM_BYTES = 1400;
 const RETRY_AFTER_SECONDS = 5;
 
-export interface Served {
+export interface Found {
   readonly content: Content;
   readonly modified: Date;
 }
@@ -24,7 +24,7 @@ export interface Catalogs {
   readonly store: Store;
   readonly log: Log;
   /** What a catalog serves now, or undefined if nothing. It throws if the content cannot be had at the moment. */
-  readonly lookUp: (name: string) => Promise<Served | undefined>;
+  readonly lookUp: (name: string) => Promise<Found | undefined>;
 }
 
 /** catalogd's HTTP API, to be mounted at `/catalogs`. */

@@ -1,0 +1,82 @@
+import { join } from 'node:path';
+import type { Cluster, Settings } from '../../adapters/reconciler/index.ts';
+import { registryConfigOf, sharedClient } from '../../adapters/registry/in-cluster.ts';
+import {
+  type Image,
+  type ImageReference,
+  type Keychain,
+  type RegistryClient,
+  unpackDirectory,
+} from '../../adapters/registry/index.ts';
+import { convertCatalog, type Converted, warmUp } from './convert/index.ts';
+import { keychainOf } from './credentials.ts';
+import { BadCatalog, LIMITS } from './limits.ts';
+import { type Content, Store } from './store.ts';
+import { ClusterCatalog, isWanted } from './views.ts';
+
+const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
+/** Longer than a pass may take: passes and requests share one download, and the next can join it. */
+const UNPACK_TIMEOUT_MS = 30 * 60_000;
+
+export type Pinned = ImageReference & { readonly digest: string };
+
+const stores = new Map<string, Store>();
+
+export function storeOf({ dataDir }: Settings): Store {
+  const store = stores.get(dataDir) ?? new Store(dataDir);
+  stores.set(dataDir, store);
+  return store;
+}
+
+/** The digest that `reference` stands for now, at the cost of one manifest request. */
+export async function resolve(reference: ImageReference, cluster: Cluster): Promise<Pinned> {
+  if (reference.digest) return { ...reference, digest: reference.digest };
+  const { client, keychain } = await accessTo(reference, cluster);
+  return { ...reference, digest: await client.resolve(reference, { keychain, signal: cluster.signal }) };
+}
+
+/** A catalog's content at a digest: from the disk if it is there, and else from the registry. */
+export async function unpack(name: string, pinned: Pinned, cluster: Cluster): Promise<Content> {
+  const store = storeOf(cluster.settings);
+  const cached = await store.find(name, pinned.digest);
+  if (cached) return cached;
+
+  await dropOrphans(store, cluster);
+  const { client, keychain } = await accessTo(pinned, cluster);
+  return store.ensure(name, pinned.digest, async function* (scratch) {
+    const image = await client.open(pinned, { keychain, signal: AbortSignal.timeout(UNPACK_TIMEOUT_MS) });
+    yield* linesOf(image, join(scratch, 'files'));
+  });
+}
+
+async function* linesOf(image: Image, directory: string): AsyncGenerator<Converted> {
+  const configs = image.labels[CONFIGS_LABEL];
+  if (configs === undefined) {
+    throw new BadCatalog(`the image has no label ${CONFIGS_LABEL}, so it is not a file-based catalog`);
+  }
+  warmUp();
+  const limits = { maxBytes: LIMITS.catalogBytes, maxFiles: LIMITS.files };
+  const { files } = await unpackDirectory(image, configs, directory, limits);
+  if (files === 0) {
+    const named = JSON.stringify(configs.slice(0, 200));
+    throw new BadCatalog(`the catalog is empty: the image has no files in ${named}, which its label names`);
+  }
+  yield* convertCatalog(directory);
+}
+
+/** Only an administrator can write a ClusterCatalog, so its registry may be local. Where that one points to may not. */
+async function accessTo(
+  { registry }: ImageReference,
+  cluster: Cluster,
+): Promise<{ client: RegistryClient; keychain: Keychain }> {
+  const [config, keychain] = await Promise.all([registryConfigOf(cluster, [registry]), keychainOf(cluster)]);
+  return { client: sharedClient(config), keychain };
+}
+
+/** The pass that ended a catalog may have run on another replica. */
+async function dropOrphans(store: Store, cluster: Cluster): Promise<void> {
+  const stored = await store.names();
+  if (stored.length === 0) return;
+  const live = (await cluster.unwatched.list(ClusterCatalog)).filter(isWanted).map(({ metadata }) => metadata.name);
+  for (const name of stored.filter((each) => !live.includes(each))) await store.remove(name);
+}

@@ -1,0 +1,54 @@
+// The words are catalogd's, for scripts that match them.
+import { condition } from '../../adapters/reconciler/index.ts';
+import type { CatalogRecord, Served } from './record.ts';
+import type { Catalog } from './views.ts';
+
+type Status = NonNullable<Catalog['status']>;
+
+const STORED = 'Successfully unpacked and stored content from resolved source';
+const SERVING = 'Serving desired content from resolved source';
+const SWITCHED_OFF = 'Catalog availability mode is set to Unavailable';
+
+export function statusFrom({ metadata }: Catalog, { served, failure, server }: CatalogRecord): Status {
+  const progressing = failure
+    ? condition('Progressing', !failure.blocked, failure.blocked ? 'Blocked' : 'Retrying', failure.message)
+    : condition('Progressing', true, 'Succeeded', STORED);
+  if (!served) return { conditions: [progressing] };
+  return {
+    conditions: [
+      progressing,
+      { ...condition('Serving', true, 'Available', SERVING), observedGeneration: served.generation },
+    ],
+    resolvedSource: { type: 'Image', image: { ref: served.image } },
+    urls: { base: `${server}/catalogs/${metadata.name}` },
+    lastUnpacked: served.unpackedAt,
+  };
+}
+
+/** For a catalog that is being deleted, or is set to Unavailable. */
+export function withdrawnStatus({ metadata, status }: Catalog): Status {
+  if (metadata.deletionTimestamp) {
+    const progressing = status?.conditions?.filter(({ type }) => type === 'Progressing') ?? [];
+    return { conditions: [...progressing, condition('Serving', false, 'Unavailable')] };
+  }
+  return {
+    conditions: [
+      condition('Progressing', true, 'Succeeded', SWITCHED_OFF),
+      condition('Serving', false, 'UserSpecifiedUnavailable', SWITCHED_OFF),
+    ],
+  };
+}
+
+export function retrying(status: Status | undefined, message: string): Status {
+  const serving = status?.conditions?.filter(({ type }) => type === 'Serving') ?? [];
+  return { ...status, conditions: [condition('Progressing', true, 'Retrying', message), ...serving] };
+}
+
+/** What the status tells clients to fetch, whether we or catalogd wrote it. */
+export function servedInStatus({ status, metadata }: Catalog): Served | undefined {
+  const serving = status?.conditions?.find(({ type }) => type === 'Serving');
+  const image = status?.resolvedSource?.image?.ref;
+  const unpackedAt = status?.lastUnpacked ?? serving?.lastTransitionTime;
+  if (serving?.status !== 'True' || !image || !/@sha\d+:/.test(image) || !unpackedAt) return undefined;
+  return { image, unpackedAt, generation: serving.observedGeneration ?? metadata.generation ?? 0 };
+}
