@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Api, CallOptions } from '../kubernetes/api.ts';
 import { ApiError, hasStatus } from '../kubernetes/api-error.ts';
 import { type Address, labelSelector } from '../kubernetes/objects.ts';
-import { needsMetadataOnly } from '../reconciler/view.ts';
+import { fieldSelector, needsMetadataOnly, type View } from '../reconciler/view.ts';
 import { messageOf } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { backoffMs, type Timing } from './backoff.ts';
@@ -136,9 +136,16 @@ export class Watch {
 
   /** The server can narrow the stream only as far as every view agrees. */
   #options(signal: AbortSignal, query: CallOptions['query']): CallOptions {
-    const [first, ...others] = this.stores.map(({ view }) => labelSelector(view.labels));
+    const agreed = (selectorOf: (view: View) => string | undefined): string | undefined => {
+      const [first, ...others] = this.stores.map(({ view }) => selectorOf(view));
+      return others.every((selector) => selector === first) ? first : undefined;
+    };
     return {
-      query: { ...query, labelSelector: others.every((selector) => selector === first) ? first : undefined },
+      query: {
+        ...query,
+        labelSelector: agreed(({ labels }) => labelSelector(labels)),
+        fieldSelector: agreed(fieldSelector),
+      },
       metadataOnly: this.stores.every(({ view }) => needsMetadataOnly(view)),
       signal,
     };

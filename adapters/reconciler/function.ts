@@ -40,6 +40,8 @@ export interface FunctionOptions {
   readonly writes?: readonly (readonly [View, ...WriteVerb[]])[];
   /** What passes do through `cluster.unwatched`. */
   readonly unwatched?: readonly (readonly [View, ...(WriteVerb | 'get' | 'list' | 'watch' | 'review')[]])[];
+  /** Kinds that passes name in an owner reference with `blockOwnerDeletion`, which takes a right of its own. */
+  readonly owners?: readonly View[];
   /** How long a pass may take. */
   readonly deadlineSeconds?: number;
   /** HTTP routes of the function's own, served from the root beside its events. */

@@ -33,7 +33,11 @@ export function rightsOfFunction(fn: ReflexFunction, systemNamespace: string): R
     'create',
   ]);
   const reads = fn.views.map((each): Grant => [each, 'get', 'list']);
-  return rightsFor([...reads, ...(fn.writes ?? []), ...(fn.unwatched ?? []), ...events], systemNamespace);
+  const owners = (fn.owners ?? []).map((each): Grant => [
+    { ...each, resource: `${each.resource}/finalizers` },
+    'update',
+  ]);
+  return rightsFor([...reads, ...owners, ...(fn.writes ?? []), ...(fn.unwatched ?? []), ...events], systemNamespace);
 }
 
 /** What the event source needs in order to watch `views`. */

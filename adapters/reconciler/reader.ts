@@ -10,7 +10,7 @@ import {
 import type { Selector } from './cluster.ts';
 import type { Session } from './session.ts';
 import { shapeAt } from './shape.ts';
-import { admits, keyValues, needsMetadataOnly, type Resource, type View } from './view.ts';
+import { admits, fieldSelector, keyValues, needsMetadataOnly, type Resource, type View } from './view.ts';
 import type { Read, Ref, WriteVerb } from './wire.ts';
 
 /** Live reads through views. If `watched`, each goes into the read set before it is made. */
@@ -45,7 +45,10 @@ export class Reader {
       admits(view, whole) &&
       hasLabels(whole, labels) &&
       Object.entries(keys).every(([key, value]) => keyValues(view, key, whole).includes(value));
-    const query = { labelSelector: labelSelector({ ...view.labels, ...labels }) };
+    const query = {
+      labelSelector: labelSelector({ ...view.labels, ...labels }),
+      fieldSelector: fieldSelector(view, keys),
+    };
     const options = { query, metadataOnly: needsMetadataOnly(view), signal: this.session.signal };
     this.note(read);
     try {

@@ -25,6 +25,8 @@ export interface ViewOptions<F extends Fields = Fields> {
   readonly where?: readonly Filter[];
   /** Values to list by, and to name targets by. */
   readonly keys?: Readonly<Record<string, KeyRule>>;
+  /** Paths that the server has field selectors for. It then applies the `is` filters and keys on them itself. */
+  readonly selectable?: readonly string[];
   /** `false` for a kind that keeps its status in the object itself. */
   readonly statusSubresource?: boolean;
   /** The kind is only known at run time, so the function cannot declare it and its rights come from elsewhere. */
@@ -104,6 +106,18 @@ export function keyValues({ keys, name }: View, key: string, object: KubeObject)
   if (!hasPattern(rule)) return valuesAt(object, partsOf(rule));
   const pattern = new RegExp(rule.pattern);
   return valuesAt(object, partsOf(rule.path)).flatMap((value) => pattern.exec(value)?.[1] ?? []);
+}
+
+/** What the server can apply of a view's filters, and of the `keys` that a list asks for. */
+export function fieldSelector(view: View, keys: Readonly<Record<string, string>> = {}): string | undefined {
+  const terms = [
+    ...(view.where ?? []).flatMap((filter) => ('is' in filter ? [{ path: filter.path, value: filter.is }] : [])),
+    ...Object.entries(keys).map(([key, value]) => ({ path: view.keys?.[key], value })),
+  ];
+  const selected = terms.flatMap(({ path, value }) =>
+    typeof path === 'string' && view.selectable?.includes(path) ? `${path}=${value.replace(/[\\,=]/g, '\\$&')}` : [],
+  );
+  return selected.join(',') || undefined;
 }
 
 /** Whether the server can leave out everything but `metadata`. */
