@@ -1,0 +1,164 @@
+/** What every Job of ours looks like: restricted, with no API token and no mesh sidecar, and placed as CDI's pods are. */
+import { createHash } from 'node:crypto';
+import { CDI_LABELS, type Config, controlledBy } from '../cdi/index.ts';
+import type { Manifest, Resource } from '../reconciler/index.ts';
+import { EXIT_CODE } from './import-contract.ts';
+
+/** Where the image has the program. */
+export const JOB_COMMAND = ['node', '/app/dist/job.js'];
+
+export const TASK_LABEL = 'kube-reflex.dev/task';
+
+export const JOB_ANNOTATION = {
+  version: 'kube-reflex.dev/job-version',
+  /** The name and namespace of the target that the Job works for. */
+  target: 'kube-reflex.dev/target',
+  targetNamespace: 'kube-reflex.dev/target-namespace',
+  subject: 'kube-reflex.dev/subject-uid',
+  template: 'kube-reflex.dev/template-hash',
+  /** How many pods of the Jobs that this one replaced had failed. */
+  earlierFailures: 'kube-reflex.dev/earlier-failures',
+} as const;
+
+/** The user and group that KubeVirt runs QEMU as. */
+export const QEMU_ID = 107;
+
+/** About ten minutes of tries. The runner then replaces the Job, so that failed pods do not pile up. */
+const BACKOFF_LIMIT = 6;
+
+/** As CDI has them, so that a namespace's quota admits the same pods. */
+export const DEFAULT_RESOURCES = { requests: { cpu: '100m', memory: '60M' }, limits: { cpu: '750m', memory: '600M' } };
+
+const NO_SIDECAR = { 'sidecar.istio.io/inject': 'false' };
+
+export interface Container {
+  readonly name?: string;
+  /** By default our own. */
+  readonly image?: string;
+  readonly [field: string]: unknown;
+}
+
+export interface JobPlan {
+  /** The namespace that the Job runs in. */
+  readonly namespace: string;
+  /** What the Job works for. It gives the Job its name, and owns it if they share a namespace. */
+  readonly target: Resource;
+  /** The uid of what is being filled. A Job made for another is replaced, however far it got. */
+  readonly subjectUid: string;
+  readonly config: Config;
+  /** The arguments of job.js. */
+  readonly args: readonly string[];
+  /** More fields of the main container. */
+  readonly container: object;
+  readonly initContainers?: readonly Container[];
+  readonly volumes: readonly object[];
+  readonly podAnnotations?: Readonly<Record<string, string>>;
+  readonly nodeSelector?: Readonly<Record<string, string>>;
+  /** The one node that the pod may run on. The scheduler still places it, so that waiting claims get bound. */
+  readonly node?: string;
+  readonly priorityClassName?: string;
+  readonly serviceAccountName?: string;
+}
+
+export interface JobSetting {
+  readonly task: string;
+  readonly image: string;
+  readonly user: number;
+  readonly group: number;
+}
+
+/** At most 63 characters, since it becomes a label of the pods. */
+export function jobName(task: string, { namespace = '', name }: { namespace?: string; name: string }): string {
+  const readable = `${task}-${name.replaceAll('.', '-')}`.slice(0, 48).replace(/-+$/, '');
+  return `${readable}-${hashOf([namespace, name]).slice(0, 8)}`;
+}
+
+export function jobManifest(plan: JobPlan, setting: JobSetting, earlierFailures: number): Manifest {
+  const { namespace, target, subjectUid } = plan;
+  const template = podTemplate(plan, setting);
+  return {
+    metadata: {
+      namespace,
+      name: jobName(setting.task, target.metadata),
+      labels: template.metadata.labels,
+      annotations: {
+        [JOB_ANNOTATION.version]: '1',
+        [JOB_ANNOTATION.target]: target.metadata.name,
+        [JOB_ANNOTATION.targetNamespace]: target.metadata.namespace,
+        [JOB_ANNOTATION.subject]: subjectUid,
+        [JOB_ANNOTATION.template]: templateHash(plan, setting),
+        [JOB_ANNOTATION.earlierFailures]: String(earlierFailures),
+      },
+      ownerReferences: target.metadata.namespace === namespace ? [controlledBy(target)] : undefined,
+    },
+    spec: {
+      suspend: true,
+      backoffLimit: BACKOFF_LIMIT,
+      // With a failure policy, a pod is replaced only once it has stopped, so two never write at once.
+      podFailurePolicy: {
+        rules: [
+          {
+            action: 'FailJob',
+            onExitCodes: { containerName: setting.task, operator: 'In', values: [EXIT_CODE.permanent] },
+          },
+        ],
+      },
+      template,
+    },
+  };
+}
+
+export function templateHash(plan: JobPlan, setting: JobSetting): string {
+  return hashOf(podTemplate(plan, setting)).slice(0, 16);
+}
+
+function podTemplate(plan: JobPlan, setting: JobSetting): { metadata: Record<string, object>; spec: object } {
+  const { config, node } = plan;
+  const { nodeSelector, affinity, tolerations } = config.workload ?? {};
+  const complete = (container: Container): object => ({
+    image: setting.image,
+    imagePullPolicy: container.image ? undefined : config.imagePullPolicy,
+    resources: config.podResourceRequirements ?? DEFAULT_RESOURCES,
+    terminationMessagePolicy: 'FallbackToLogsOnError',
+    securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
+    ...container,
+  });
+  const onNode = { nodeSelectorTerms: [{ matchFields: [{ key: 'metadata.name', operator: 'In', values: [node] }] }] };
+  return {
+    metadata: {
+      labels: {
+        ...CDI_LABELS,
+        ...NO_SIDECAR,
+        'app.kubernetes.io/managed-by': 'kube-reflex',
+        [TASK_LABEL]: setting.task,
+      },
+      annotations: { ...plan.podAnnotations, ...NO_SIDECAR, 'linkerd.io/inject': 'disabled' },
+    },
+    spec: {
+      restartPolicy: 'Never',
+      automountServiceAccountToken: false,
+      enableServiceLinks: false,
+      serviceAccountName: plan.serviceAccountName,
+      priorityClassName: plan.priorityClassName,
+      imagePullSecrets: config.imagePullSecrets,
+      nodeSelector: { ...nodeSelector, ...plan.nodeSelector },
+      affinity: node ? { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: onNode } } : affinity,
+      tolerations,
+      securityContext: {
+        runAsNonRoot: true,
+        runAsUser: setting.user,
+        fsGroup: setting.group,
+        // Disks and containerDisks are often readable by QEMU's group alone.
+        supplementalGroups: [QEMU_ID],
+        seccompProfile: { type: 'RuntimeDefault' },
+      },
+      initContainers: plan.initContainers?.map(complete),
+      containers: [complete({ name: setting.task, command: JOB_COMMAND, args: plan.args, ...plan.container })],
+      volumes: plan.volumes,
+    },
+  };
+}
+
+function hashOf(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex');
+}

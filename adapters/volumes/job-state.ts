@@ -1,0 +1,121 @@
+/** Reads how a released Job is doing from it, its pods and their Warnings. */
+import { type ImportResult, parseResult } from './import-contract.ts';
+import type { Job, JobPod, Warning } from './job-views.ts';
+
+const MESSAGE_LIMIT = 600;
+const PULL_FAILURES = [
+  'ErrImagePull',
+  'ImagePullBackOff',
+  'InvalidImageName',
+  'ErrImageNeverPull',
+  'RegistryUnavailable',
+];
+const USUAL_WAITS = ['ContainerCreating', 'PodInitializing'];
+
+export interface Obstacle {
+  readonly reason: string;
+  readonly message: string;
+  /** Set only if nothing that is watched will tell when it is gone. */
+  readonly requeueAfterSeconds?: number;
+}
+
+export type JobState =
+  | { readonly is: 'starting' | 'running' }
+  /** No pod can run for now. */
+  | ({ readonly is: 'stuck' } & Obstacle)
+  /** A pod failed, and another will follow. */
+  | ({ readonly is: 'retrying' } & Obstacle)
+  /** The same plan cannot succeed. Another plan, or deleting the Job, starts anew. */
+  | ({ readonly is: 'failed' } & Obstacle)
+  | { readonly is: 'succeeded'; readonly labels: Readonly<Record<string, string>> };
+
+export function endOf(job: Job): { type?: string; reason?: string; message?: string } | undefined {
+  return job.status?.conditions?.find(
+    ({ type, status }) => status === 'True' && /^(Complete|Failed)$/.test(type ?? ''),
+  );
+}
+
+export function hasRunOutOfTries(job: Job): boolean {
+  return endOf(job)?.reason === 'BackoffLimitExceeded';
+}
+
+export function stateOf(job: Job, unsorted: readonly JobPod[]): JobState {
+  const pods = newestFirst(unsorted);
+  const end = endOf(job);
+  if (end?.type === 'Complete') {
+    const result = pods.map(resultOf).find((each) => each?.succeeded);
+    return { is: 'succeeded', labels: result?.succeeded ? result.labels : {} };
+  }
+  const failedPod = pods.find(({ status }) => status?.phase === 'Failed');
+  const failure = failedPod && failureOf(failedPod);
+  if (end && !hasRunOutOfTries(job)) return { is: 'failed', reason: 'Error', message: brief(end.message), ...failure };
+
+  const live = pods.find((pod) => pod.status?.phase !== 'Failed');
+  const obstacle = live && obstacleOf(live);
+  if (obstacle) return { is: 'stuck', ...obstacle };
+  if (live && hasStarted(live)) return { is: 'running' };
+  if (!failedPod || !failure) return { is: 'starting' };
+  const result = resultOf(failedPod);
+  return { is: result && !result.succeeded && !result.retry ? 'failed' : 'retrying', ...failure };
+}
+
+/** What the newest Warning about a Job without a pod, or about a pod that has not started, says. */
+export function obstacleIn(warnings: readonly Warning[]): Obstacle | undefined {
+  // The pod's own condition tells of scheduling, and unlike an Event it is taken back.
+  const [newest] = newestFirst(warnings.filter(({ reason }) => reason !== 'FailedScheduling'));
+  if (!newest) return undefined;
+  // Each try names another pod, which would make a new message of the same refusal.
+  const message = newest.message?.replace(/pods "[^"]*"/, 'the pod');
+  return { reason: newest.reason ?? 'Error', message: brief(message) };
+}
+
+function hasStarted({ status }: JobPod): boolean {
+  return status?.phase === 'Running' || status?.phase === 'Succeeded';
+}
+
+function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
+  const unplaced = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  if (unplaced) return { reason: unplaced.reason ?? 'Unschedulable', message: brief(unplaced.message) };
+  for (const { name = '', state, lastState } of [
+    ...(status.initContainerStatuses ?? []),
+    ...(status.containerStatuses ?? []),
+  ]) {
+    const { reason, message } = state?.waiting ?? {};
+    if (!reason || USUAL_WAITS.includes(reason)) continue;
+    if (PULL_FAILURES.includes(reason)) return { reason: 'ImagePullFailed', message: brief(message ?? reason) };
+    return {
+      reason: 'Error',
+      message: brief(`container ${name}: ${lastState?.terminated?.message ?? message ?? reason}`),
+    };
+  }
+  return undefined;
+}
+
+function resultOf({ status }: JobPod): ImportResult | undefined {
+  return parseResult(status?.containerStatuses?.[0]?.state?.terminated?.message);
+}
+
+function failureOf(pod: JobPod): Obstacle {
+  const { reason, message, initContainerStatuses = [], containerStatuses = [] } = pod.status ?? {};
+  // An eviction explains more than the program's own word that it was stopped.
+  if (message) return { reason: reason ?? 'Error', message: brief(message) };
+  const result = resultOf(pod);
+  if (result && !result.succeeded) return { reason: result.reason, message: result.message };
+  const container = [...containerStatuses, ...initContainerStatuses].find(({ state }) => state?.terminated?.exitCode);
+  const ending = container?.state?.terminated;
+  if (!ending) return { reason: 'Error', message: `pod ${pod.metadata.name} failed` };
+  const summary = `container ${container.name ?? ''} ended with code ${ending.exitCode ?? 0} (${ending.reason ?? 'Error'})`;
+  return { reason: 'Error', message: brief(ending.message ? `${summary}: ${ending.message}` : summary) };
+}
+
+function newestFirst<T extends JobPod | Warning>(objects: readonly T[]): T[] {
+  const created = ({ metadata }: T): number => Date.parse(metadata.creationTimestamp ?? '');
+  return objects.toSorted((a, b) => created(b) - created(a));
+}
+
+function brief(text = ''): string {
+  return text
+    .replace(/[\s\p{Cc}]+/gu, ' ')
+    .trim()
+    .slice(0, MESSAGE_LIMIT);
+}
