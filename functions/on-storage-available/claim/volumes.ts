@@ -1,0 +1,67 @@
+import { bytesOf } from '../../../adapters/cdi/index.ts';
+import { type Cluster, type Ref, type Seen, view } from '../../../adapters/reconciler/index.ts';
+import type { ClaimSpec } from '../views.ts';
+
+export const AvailableVolume = view({
+  name: 'AvailableVolume',
+  apiVersion: 'v1',
+  kind: 'PersistentVolume',
+  scope: 'cluster',
+  where: [{ path: 'status.phase', is: 'Available' }],
+  keys: { class: 'spec.storageClassName' },
+  fields: {
+    metadata: { labels: { '*': 'string' } },
+    spec: {
+      storageClassName: 'string',
+      accessModes: ['string'],
+      volumeMode: 'string',
+      capacity: { storage: 'quantity' },
+      claimRef: { namespace: 'string', name: 'string' },
+    },
+  },
+});
+export type AvailableVolume = Seen<typeof AvailableVolume>;
+
+/** The PVs that a claim with `spec` could be bound to: those reserved for it first, and then the smallest. */
+export async function volumesFor(cluster: Cluster, claim: Ref, spec: ClaimSpec): Promise<AvailableVolume[]> {
+  const className = spec.storageClassName;
+  const volumes = await cluster.list(AvailableVolume, className ? { keys: { class: className } } : {});
+  const unreserved = (volume: AvailableVolume): number => (volume.spec?.claimRef ? 0 : 1);
+  return volumes
+    .filter((volume) => !volume.metadata.deletionTimestamp && fits(volume, spec) && isMeantFor(volume, claim, spec))
+    .sort((a, b) => unreserved(a) - unreserved(b) || capacityOf(a) - capacityOf(b));
+}
+
+function fits(volume: AvailableVolume, spec: ClaimSpec): boolean {
+  const { storageClassName = '', volumeMode = 'Filesystem', accessModes = [] } = volume.spec ?? {};
+  return (
+    storageClassName === (spec.storageClassName ?? '') &&
+    volumeMode === (spec.volumeMode ?? 'Filesystem') &&
+    (spec.accessModes ?? []).every((mode) => accessModes.includes(mode)) &&
+    capacityOf(volume) >= (bytesOf(spec.resources?.requests?.storage) ?? 0)
+  );
+}
+
+/** As in Kubernetes, a selector does not apply where the claim or the volume names the other. */
+function isMeantFor({ metadata, spec }: AvailableVolume, claim: Ref, { volumeName, selector }: ClaimSpec): boolean {
+  if (volumeName && volumeName !== metadata.name) return false;
+  if (spec?.claimRef) return spec.claimRef.namespace === claim.namespace && spec.claimRef.name === claim.name;
+  return Boolean(volumeName) || selects(selector, new Map(Object.entries(metadata.labels ?? {})));
+}
+
+function selects(selector: ClaimSpec['selector'], labels: ReadonlyMap<string, string>): boolean {
+  const { matchLabels = {}, matchExpressions = [] } = selector ?? {};
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels.get(key) === value) &&
+    matchExpressions.every(({ key = '', operator = '', values = [] }) => {
+      const isAmong = values.some((value) => labels.get(key) === value);
+      return (
+        { In: isAmong, NotIn: !isAmong, Exists: labels.has(key), DoesNotExist: !labels.has(key) }[operator] === true
+      );
+    })
+  );
+}
+
+function capacityOf({ spec }: AvailableVolume): number {
+  return bytesOf(spec?.capacity?.storage) ?? Infinity;
+}

@@ -1,0 +1,81 @@
+/** CDIConfig `config`, whose status KubeVirt reads. */
+import {
+  CDI_LABELS,
+  CDI_VERSION,
+  type Config,
+  CONFIG_NAME,
+  configFields,
+  DEFAULT_CONFIG,
+  DEFAULT_OVERHEAD,
+  overheadOf,
+  readConfig,
+  StorageClass,
+} from '../../adapters/cdi/index.ts';
+import { type Cluster, done, type Outcome, type Seen, view } from '../../adapters/reconciler/index.ts';
+import { DEFAULT_RESOURCES } from '../../adapters/volumes/job-manifest.ts';
+
+const { filesystemOverhead, imagePullSecrets, importProxy, preallocation, scratchSpaceStorageClass } = configFields;
+
+export const KeptConfig = view({
+  name: 'KeptConfig',
+  apiVersion: CDI_VERSION,
+  kind: 'CDIConfig',
+  scope: 'cluster',
+  where: [{ path: 'metadata.name', is: CONFIG_NAME }],
+  statusSubresource: false,
+  fields: {
+    status: {
+      filesystemOverhead,
+      imagePullSecrets,
+      importProxy,
+      preallocation,
+      scratchSpaceStorageClass,
+      defaultPodResourceRequirements: configFields.podResourceRequirements,
+    },
+  },
+});
+type KeptConfig = Seen<typeof KeptConfig>;
+
+/** The same object. Whoever needs it only to exist is not woken by its status. */
+export const AnyConfig = view({
+  name: 'AnyConfig',
+  apiVersion: CDI_VERSION,
+  kind: 'CDIConfig',
+  scope: 'cluster',
+  fields: {},
+});
+
+export async function keepConfig(stored: KeptConfig, cluster: Cluster): Promise<Outcome> {
+  await cluster.setStatus(KeptConfig, stored, await currentStatus(cluster));
+  return done();
+}
+
+/** Nothing wakes a target that never existed, so the passes over classes and new DataVolumes call this too. */
+export async function makeConfig(cluster: Cluster): Promise<Outcome> {
+  if (await cluster.get(AnyConfig, { name: CONFIG_NAME })) return done();
+  const metadata = { name: CONFIG_NAME, labels: CDI_LABELS };
+  await cluster.create(AnyConfig, { metadata, spec: DEFAULT_CONFIG, status: await currentStatus(cluster) });
+  return done();
+}
+
+async function currentStatus(cluster: Cluster): Promise<KeptConfig['status']> {
+  const [config, classes] = await Promise.all([readConfig(cluster), cluster.list(StorageClass)]);
+  return statusOf(
+    config,
+    classes.map(({ metadata }) => metadata.name),
+  );
+}
+
+function statusOf(config: Config, classNames: readonly string[]): KeptConfig['status'] {
+  return {
+    filesystemOverhead: {
+      global: config.filesystemOverhead?.global ?? DEFAULT_OVERHEAD,
+      storageClass: Object.fromEntries(classNames.map((name) => [name, String(overheadOf(config, name))])),
+    },
+    defaultPodResourceRequirements: config.podResourceRequirements ?? DEFAULT_RESOURCES,
+    imagePullSecrets: config.imagePullSecrets,
+    importProxy: config.importProxy,
+    preallocation: config.preallocation,
+    scratchSpaceStorageClass: config.scratchSpaceStorageClass,
+  };
+}

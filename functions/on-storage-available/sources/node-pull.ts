@@ -1,0 +1,54 @@
+/** The kubelet pulls the containerDisk as a sidecar, in which a static busybox from our image serves the disk. */
+import { ImageStream, newestImage, parseStreamTag } from '../../../adapters/cdi/index.ts';
+import { blocked, type Cluster, waiting } from '../../../adapters/reconciler/index.ts';
+import type { Progress } from '../progress.ts';
+import type { DataVolumeSpec } from '../views.ts';
+import type { Origin } from './import-plan.ts';
+
+type Registry = NonNullable<NonNullable<DataVolumeSpec['source']>['registry']>;
+
+const ADDRESS = '127.0.0.1:8100';
+const FOLDER = '/.kube-reflex';
+const BUSYBOX = `${FOLDER}/busybox`;
+
+/** The first process of a container ignores SIGTERM unless it has a trap, and the pod would linger. */
+const SERVE = `
+set -- /disk/*
+if [ $# != 1 ] || [ ! -f "$1" ]; then echo "a containerDisk must hold exactly one file in /disk" >&2; exit 1; fi
+if [ ! -r "$1" ]; then echo "$1 must be readable by group 107, or by all" >&2; exit 1; fi
+${BUSYBOX} ln -sf "$1" ${FOLDER}/disk
+${BUSYBOX} env > ${FOLDER}/env
+trap 'exit 0' TERM
+${BUSYBOX} httpd -f -c /dev/null -h ${FOLDER} -p ${ADDRESS} &
+wait $!
+`;
+
+export async function nodePull(cluster: Cluster, namespace: string, registry: Registry): Promise<Origin | Progress> {
+  const { url = '', imageStream, platform } = registry;
+  const image = imageStream ? await imageIn(cluster, namespace, imageStream) : url.trim().replace('docker://', '');
+  if (typeof image !== 'string') return image;
+  const volumeMounts = [{ name: 'server', mountPath: FOLDER }];
+  return {
+    request: {
+      source: { kind: 'http', url: `http://${ADDRESS}/disk`, environmentUrl: `http://${ADDRESS}/env`, sidecar: true },
+    },
+    initContainers: [
+      { name: 'copy-server', command: ['/bin/busybox', 'cp', '/bin/busybox', BUSYBOX], volumeMounts },
+      { name: 'container-disk', image, restartPolicy: 'Always', command: [BUSYBOX, 'sh', '-c', SERVE], volumeMounts },
+    ],
+    volumes: [{ name: 'server', emptyDir: {} }],
+    nodeSelector: platform?.architecture ? { 'kubernetes.io/arch': platform.architecture } : undefined,
+  };
+}
+
+async function imageIn(cluster: Cluster, namespace: string, text: string): Promise<string | Progress> {
+  const wanted = parseStreamTag(text);
+  if (!wanted) {
+    const message = 'spec.source.registry.imageStream must be a name, or a name, a colon and a tag';
+    return { phase: 'Failed', outcome: blocked('InvalidSpec', message) };
+  }
+  const stream = await cluster.get(ImageStream, { namespace, name: wanted.name });
+  const message = stream ? `ImageStream ${text} has no image yet` : `ImageStream ${wanted.name} does not exist`;
+  const outcome = waiting('ImageStreamNotReady', message, { event: 'Warning' });
+  return newestImage(stream, wanted.tag)?.dockerImageReference ?? { phase: 'ImportScheduled', outcome };
+}
