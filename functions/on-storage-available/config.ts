@@ -35,6 +35,7 @@ export const KeptConfig = view({
   },
 });
 type KeptConfig = Seen<typeof KeptConfig>;
+type Status = NonNullable<KeptConfig['status']>;
 
 /** The same object. Whoever needs it only to exist is not woken by its status. */
 export const AnyConfig = view({
@@ -58,7 +59,7 @@ export async function makeConfig(cluster: Cluster): Promise<Outcome> {
   return done();
 }
 
-async function currentStatus(cluster: Cluster): Promise<KeptConfig['status']> {
+async function currentStatus(cluster: Cluster): Promise<Status> {
   const [config, classes] = await Promise.all([readConfig(cluster), cluster.list(StorageClass)]);
   return statusOf(
     config,
@@ -66,7 +67,7 @@ async function currentStatus(cluster: Cluster): Promise<KeptConfig['status']> {
   );
 }
 
-function statusOf(config: Config, classNames: readonly string[]): KeptConfig['status'] {
+function statusOf(config: Config, classNames: readonly string[]): Status {
   return {
     filesystemOverhead: {
       global: config.filesystemOverhead?.global ?? DEFAULT_OVERHEAD,

@@ -102,7 +102,7 @@ function statusOf(
   { spec = {} }: KeptProfile,
   known: Capabilities | undefined,
   snapshotClass: string | undefined,
-): KeptProfile['status'] {
+): NonNullable<KeptProfile['status']> {
   const annotated = CLONE_STRATEGIES.find((each) => each === metadata.annotations?.[ANNOTATION.cloneStrategy]);
   const advised = known?.cloneStrategy ?? 'snapshot';
   const own = spec.claimPropertySets?.filter(({ accessModes, volumeMode }) => accessModes?.length && volumeMode) ?? [];
