@@ -1,5 +1,6 @@
 import { mkdirSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
 import { delimiter, dirname, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { load } from 'js-yaml';
 import { Server } from '../../adapters/knative/server.ts';
 import type { Api } from '../../adapters/kubernetes/api.ts';
@@ -12,6 +13,10 @@ import { loadFunction } from '../functions.ts';
 import { startControlPlane } from './control-plane.ts';
 import { STEPS } from './demo/index.ts';
 import { lockFolder } from './lock.ts';
+import { startStandIn } from './node/index.ts';
+import { install } from './node/install.ts';
+import { SANDBOX_IMAGE, siteOf } from './node/site.ts';
+import { SNAPSHOT_CRDS } from './node/snapshot-crds.ts';
 import { findPrograms, locate } from './programs.ts';
 import { startLocalRegistry } from './registry.ts';
 import { describePass, shellWord, Stage } from './stage.ts';
@@ -34,7 +39,7 @@ export async function sandbox(flags: Flags): Promise<void> {
 }
 
 async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSignal, cleanups: Cleanup[]): Promise<void> {
-  const { dataDir } = flags;
+  const { dataDir, image = SANDBOX_IMAGE } = flags;
   mkdirSync(dataDir, { recursive: true });
   cleanups.push(await lockFolder(dataDir));
   const server = await Server.listen({ port: flags.port, host: flags.host ?? '127.0.0.1' });
@@ -51,15 +56,22 @@ async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSigna
   const runtime = {
     api,
     log: createLog({ write: (line) => writeSync(logFile, line) }),
-    settings: settingsOf({ ...flags, insecureRegistry }, server.url),
+    settings: settingsOf({ ...flags, insecureRegistry, image }, server.url),
   };
   const stage = new Stage(runtime, server.url, signal, registry);
   await installDefinitions(api, stage);
 
+  console.log('Starting a stand-in for a node: volumes are folders, and Jobs run as local processes');
+  const jobProgram = fileURLToPath(new URL('job.js', import.meta.url));
+  const site = siteOf({ name: 'sandbox', dataDir, image, jobProgram }, api);
+  await install(site);
+  const standIn = await startStandIn(site, runtime);
+  cleanups.push(() => standIn.stop());
+
   const functions = await Promise.all(flags.functions.map(loadFunction));
   const loop = startLoop(functions, runtime, server, { observe: stage.observe.bind(stage) });
   cleanups.push(() => loop.stop());
-  await stage.until('the event source', () => loop.isReady());
+  await stage.until('the event source', () => loop.isReady() && standIn.isReady());
 
   const suggestions: string[] = [];
   const steps = flags.demo ? STEPS.filter(({ shows }) => flags.functions.includes(shows)) : [];
@@ -78,15 +90,16 @@ async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSigna
 async function installDefinitions(api: Api, stage: Stage): Promise<void> {
   const folder = new URL('crds/', import.meta.url);
   const definitions = { apiVersion: 'apiextensions.k8s.io/v1', resource: 'customresourcedefinitions' };
-  const install = async (file: string): Promise<void> => {
-    const { metadata } = await api.create(definitions, load(readFileSync(new URL(file, folder), 'utf8')) as object);
+  const define = async (definition: object): Promise<void> => {
+    const { metadata } = await api.create(definitions, definition);
     await stage.until(metadata.name, async () => {
       const { status } = await api.get({ ...definitions, name: metadata.name });
       const { conditions } = status as { conditions: { type: string; status: string }[] | null };
       return conditions?.some((each) => each.type === 'Established' && each.status === 'True');
     });
   };
-  await Promise.all(readdirSync(folder).map(install));
+  const own = readdirSync(folder).map((file) => load(readFileSync(new URL(file, folder), 'utf8')) as object);
+  await Promise.all([...own, ...SNAPSHOT_CRDS].map(define));
 }
 
 function shellSetup(kubeconfig: string, kubectl: string): string[] {

@@ -1,7 +1,7 @@
 /** The Secrets, ConfigMaps and fields of its own that a pod asks for. */
 import type { Cluster } from '../../../../adapters/reconciler/index.ts';
 import { Obstacle } from './obstacle.ts';
-import { ConfigMap, type Container, type Pod, type PodVolume, Secret } from './views.ts';
+import { ConfigMap, type Container, type Pod, POD_IP, type PodVolume, Secret } from './views.ts';
 
 type Entry = [name: string, value: Buffer];
 type Projection = NonNullable<NonNullable<PodVolume['projected']>['sources']>[number];
@@ -85,6 +85,7 @@ export class Inputs {
       'metadata.name': metadata.name,
       'metadata.namespace': metadata.namespace,
       'metadata.uid': metadata.uid,
+      'status.podIP': POD_IP,
       'spec.nodeName': spec?.nodeName,
       'spec.serviceAccountName': spec?.serviceAccountName,
     };

@@ -49,18 +49,20 @@ export class Kubelet {
 
   /** Ends whatever runs under this name, unless it has the uid `kept`. */
   async forget({ namespace, name }: Ref, kept?: string): Promise<void> {
-    for (const [uid, running] of this.#pods) {
-      const { metadata } = running.pod;
-      if (metadata.namespace !== namespace || metadata.name !== name || uid === kept) continue;
-      await running.stop(FORCED_GRACE_SECONDS);
-      await removeFolder(podFolder(this.site.dataDir, uid));
-      this.#pods.delete(uid);
+    for (const [uid, { pod }] of this.#pods) {
+      const isNamed = pod.metadata.namespace === namespace && pod.metadata.name === name;
+      if (isNamed && uid !== kept) await this.#end(uid, FORCED_GRACE_SECONDS);
     }
   }
 
   async stop(): Promise<void> {
-    await Promise.all([...this.#pods.values()].map((running) => running.stop(0)));
-    await removeFolder(podFolder(this.site.dataDir, ''));
+    await Promise.all([...this.#pods.keys()].map((uid) => this.#end(uid, 0)));
+  }
+
+  async #end(uid: string, graceSeconds: number): Promise<void> {
+    await this.#pods.get(uid)?.stop(graceSeconds);
+    await removeFolder(podFolder(this.site.dataDir, uid));
+    this.#pods.delete(uid);
   }
 
   async #admit(pod: Pod, cluster: Cluster): Promise<Obstacle | undefined> {

@@ -39,8 +39,14 @@ export class IdleRun implements Run {
   readonly ended = Promise.resolve();
 
   stop(): void {
+    this.exit(SIGNALLED + constants.signals.SIGTERM);
+  }
+
+  exit(exitCode: number): void {
     if (this.state.terminated) return;
-    this.state = { terminated: { exitCode: 0, reason: 'Completed', startedAt: this.#startedAt, finishedAt: now() } };
+    this.state = {
+      terminated: { exitCode, reason: reasonFor(exitCode), startedAt: this.#startedAt, finishedAt: now() },
+    };
   }
 }
 
@@ -54,7 +60,7 @@ export class ProcessRun implements Run {
 
   constructor(launch: Launch) {
     this.ended = this.#run(launch).then(
-      (exitCode) => this.#end(exitCode, exitCode === 0 ? 'Completed' : 'Error', lastWords(launch, exitCode)),
+      (exitCode) => this.#end(exitCode, reasonFor(exitCode), lastWords(launch, exitCode)),
       (error: unknown) => this.#end(SIGNALLED, 'StartError', messageOf(error)),
     );
   }
@@ -101,6 +107,10 @@ export class ProcessRun implements Run {
     const times = { startedAt: this.#startedAt, finishedAt: now() };
     this.state = { terminated: { exitCode, reason, ...(message && { message }), ...times } };
   }
+}
+
+function reasonFor(exitCode: number): string {
+  return exitCode === 0 ? 'Completed' : 'Error';
 }
 
 function lastWords({ messageFile, logFile, fallsBackToLogs }: Launch, exitCode: number): string {

@@ -36,7 +36,7 @@ export class RunningPod {
     const initPolicy = restartPolicy === 'Never' ? 'Never' : 'OnFailure';
     const isInitialized = initContainers.every((container) => {
       const { run } = this.#tend(container, initPolicy, now);
-      if (run instanceof IdleRun) run.stop();
+      if (run instanceof IdleRun) run.exit(0);
       return run.state.terminated?.exitCode === 0;
     });
     if (isInitialized) for (const container of containers) this.#tend(container, restartPolicy, now);

@@ -1,7 +1,7 @@
 /** A pod's status as a kubelet writes it. */
 import { timestamp } from '../../../../adapters/reconciler/index.ts';
 import type { Progress } from './running-pod.ts';
-import type { Container, ContainerStatus, Pod, Waiting } from './views.ts';
+import { type Container, type ContainerStatus, type Pod, POD_IP, type Waiting } from './views.ts';
 
 export interface Observed {
   progressOf(container: string): Progress | undefined;
@@ -26,6 +26,7 @@ export function statusOf(pod: Pod, observed: Observed): NonNullable<Pod['status'
   return {
     phase,
     startTime: pod.status?.startTime ?? timestamp(observed.now),
+    podIP: POD_IP,
     conditions: [...others, ...own],
     initContainerStatuses: inits,
     containerStatuses: mains,

@@ -69,6 +69,9 @@ export interface ContainerStatus {
   readonly lastState: ContainerState;
 }
 
+/** Every pod's address, since its processes share this machine's network. */
+export const POD_IP = '127.0.0.1';
+
 export const Pod = view({
   apiVersion: 'v1',
   kind: 'Pod',
@@ -89,6 +92,7 @@ export const Pod = view({
     status: {
       phase: 'string',
       startTime: 'string',
+      podIP: 'string',
       conditions: [conditionFields],
       initContainerStatuses: [opaque<ContainerStatus>()],
       containerStatuses: [opaque<ContainerStatus>()],

@@ -15,8 +15,9 @@ export function volumeFolder(dataDir: string, name: string): string {
   return join(dataDir, 'volumes', name);
 }
 
+/** A handle is any text, and must not lead out of the folder. */
 export function snapshotFolder(dataDir: string, handle: string): string {
-  return join(dataDir, 'snapshots', handle);
+  return join(dataDir, 'snapshots', encodeURIComponent(handle).replaceAll('.', '%2E') || '%');
 }
 
 /** Makes the volume's folder, or grows its device, if need be. Resolves with what a pod mounts. */

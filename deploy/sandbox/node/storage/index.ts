@@ -1,8 +1,10 @@
 import { defineFunction, type Reconciler, type ReflexFunction } from '../../../../adapters/reconciler/index.ts';
 import type { Site } from '../site.ts';
+import { fillContent } from './contents.ts';
 import { Consumer, expand } from './expand.ts';
 import { provision, reclaim } from './provision.ts';
-import { Claim, Content, Snapshot, StorageClass, Volume } from './views.ts';
+import { bindSnapshot } from './snapshots.ts';
+import { Claim, Content, Snapshot, SnapshotClass, StorageClass, Volume } from './views.ts';
 
 const COPY_DEADLINE_SECONDS = 600;
 
@@ -16,13 +18,23 @@ export function csiDriver(site: Site): ReflexFunction {
     target: Volume,
     reconcile: (volume, cluster) => reclaim(site, volume, cluster),
   };
+  const snapshots: Reconciler<Snapshot> = {
+    target: Snapshot,
+    reconcile: (snapshot, cluster) => bindSnapshot(site, snapshot, cluster),
+  };
+  const contents: Reconciler<Content> = {
+    target: Content,
+    reconcile: (content, cluster) => fillContent(site, content, cluster),
+  };
   return defineFunction({
     name: 'stand-in-csi-driver',
-    reconcilers: [claims, volumes],
-    reads: [StorageClass, Snapshot, Content, Consumer],
+    reconcilers: [claims, volumes, snapshots, contents],
+    reads: [StorageClass, SnapshotClass, Consumer],
     writes: [
       [Claim, 'status'],
       [Volume, 'create', 'patch', 'delete'],
+      [Snapshot, 'patch', 'status'],
+      [Content, 'create', 'patch', 'status', 'delete'],
     ],
     deadlineSeconds: COPY_DEADLINE_SECONDS,
   });

@@ -1,8 +1,8 @@
 /** What a new volume starts from. */
-import { type Cluster, type Ref } from '../../../../adapters/reconciler/index.ts';
+import type { Cluster, Ref } from '../../../../adapters/reconciler/index.ts';
 import { bytesOf } from '../quantity.ts';
 import type { Site } from '../site.ts';
-import { snapshotFolder, volumeFolder } from './folders.ts';
+import { ensureVolume, snapshotFolder, volumeFolder } from './folders.ts';
 import { Claim, Content, Snapshot, SNAPSHOT_GROUP, Volume } from './views.ts';
 
 interface Source {
@@ -30,8 +30,9 @@ export async function findSource(
   const { kind = '', name = '' } = spec.dataSourceRef ?? {};
   const source = await finderOf(spec)?.(site, { namespace, name }, cluster);
   if (source === undefined) return {};
-  const obstacle = typeof source === 'string' ? source : misfit(site, source, spec);
-  return obstacle ? { obstacle: `${kind} ${name} ${obstacle}` } : { folder: (source as Source).folder };
+  if (typeof source === 'string') return { obstacle: `${kind} ${name} ${source}` };
+  const problem = misfit(site, source, spec);
+  return problem ? { obstacle: `${kind} ${name} ${problem}` } : { folder: source.folder };
 }
 
 function finderOf({ dataSourceRef }: NonNullable<Claim['spec']>): typeof claimSource | undefined {
@@ -53,6 +54,7 @@ async function claimSource(site: Site, ref: Ref, cluster: Cluster): Promise<Sour
   const volume = await boundVolume(claim, cluster);
   if (!volume) return 'is not bound';
   const { csi, volumeMode, capacity } = volume.spec ?? {};
+  if (csi?.driver === site.driver) await ensureVolume(site.dataDir, volume.metadata.name, volume.spec);
   const folder = volumeFolder(site.dataDir, volume.metadata.name);
   return { folder, driver: csi?.driver, volumeMode, bytes: bytesOf(capacity?.storage) };
 }

@@ -1,5 +1,6 @@
 import { conditionFields, opaque, type Seen, view } from '../../../../adapters/reconciler/index.ts';
 import type { LabelSelector, NodeSelector } from '../selectors.ts';
+import { DOMAIN } from '../site.ts';
 
 export const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 /** The PV binder sets it once no existing volume will do, and for a late-binding class, once a node is selected. */
@@ -61,8 +62,11 @@ export const StorageClass = view({
 });
 export type StorageClass = Seen<typeof StorageClass>;
 
-export const HOLD = 'sandbox.kube-reflex.dev/hold';
+/** A snapshot with this annotation is taken, but not called ready. */
+export const HOLD = `${DOMAIN}/hold` as const;
 export const DEFAULT_SNAPSHOT_CLASS = 'snapshot.storage.kubernetes.io/is-default-class';
+
+const error = { message: 'string', time: 'string' } as const;
 
 export const Snapshot = view({
   apiVersion: `${SNAPSHOT_GROUP}/v1`,
@@ -79,7 +83,7 @@ export const Snapshot = view({
       creationTime: 'string',
       readyToUse: 'boolean',
       restoreSize: 'quantity',
-      error: { message: 'string', time: 'string' },
+      error,
     },
   },
 });
@@ -94,10 +98,11 @@ export const Content = view({
       driver: 'string',
       deletionPolicy: 'string',
       sourceVolumeMode: 'string',
+      volumeSnapshotClassName: 'string',
       source: { volumeHandle: 'string', snapshotHandle: 'string' },
       volumeSnapshotRef: { namespace: 'string', name: 'string', uid: 'string' },
     },
-    status: { snapshotHandle: 'string', creationTime: 'number', readyToUse: 'boolean', restoreSize: 'number' },
+    status: { snapshotHandle: 'string', creationTime: 'number', readyToUse: 'boolean', restoreSize: 'number', error },
   },
 });
 export type Content = Seen<typeof Content>;
