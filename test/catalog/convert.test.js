@@ -152,6 +152,13 @@ describe('reading a file-based catalog', () => {
       'a missing comma in the first value': ['{\n"a":1\n"b":2}', /^p\/f:3: invalid JSON/],
       'JSON that is cut short': ['{"a":1}\n{\n"a":[1,', /^p\/f:3: invalid JSON/],
       'YAML with a brace first and a fault later': ['{a: 1}\n---\nb: *c', /^p\/f:3: invalid YAML: unidentified alias/],
+      'a comma too many': [
+        '{"a":1}\n{"a":2}\n{"a":3,}',
+        /^p\/f:3: invalid JSON: .*comma before it may be one too many/,
+      ],
+      'a Markdown fence': ['```yaml\na: 1\n```', /^p\/f:1: a Markdown code fence/],
+      'a // comment': ['// note\n{\n "a": 1\n}', /^p\/f:1: a comment that neither JSON nor YAML allows/],
+      'a no-break space': ['---\na:\u00a01\nb: 2', /^p\/f:2: a no-break space after the colon/],
       prose: ['Read me first.', /^p\/f:1: expected an object, found a string; list other files in .indexignore/],
       'a list': ['a: 1\n---\n- b', /^p\/f:2: expected an object, found a list/],
       'Latin-1': [Buffer.from('a: 1\nb: é', 'latin1'), /^p\/f:2: not UTF-8/],

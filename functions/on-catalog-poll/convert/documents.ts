@@ -17,6 +17,13 @@ const { EVENT_ID, getScalarValue, loadAll, parseEvents, SCALAR_STYLE, YAMLExcept
 
 /** Deeper than any block that a flow collection or quoted text can stand in. */
 const PADDING = ' '.repeat(256);
+const UNCLOSED = 'a bracket or quote above is not closed, or this line needs indenting';
+/** Slips that the parser reports in general terms, and often lines later. */
+const SLIPS: readonly (readonly [RegExp, string])[] = [
+  [/^```/, 'a Markdown code fence; remove it, or list the file in .indexignore'],
+  [/^\/[/*]/, 'a comment that neither JSON nor YAML allows; in YAML it starts with #'],
+  [/^[\s-]*[\w.-]+:\u00a0/, 'a no-break space after the colon; type an ordinary space'],
+];
 const REREAD_CHARACTERS = 16 * 1024 * 1024;
 
 export interface Document {
@@ -74,7 +81,10 @@ function jsonFault(piece: Buffer, offset: number): Fault {
     parseSlowly(piece.toString('utf8', offset, endOfJsonObject(piece, offset)));
   } catch (error) {
     const { line = 1 } = error as { line?: number };
-    return new Fault(`invalid JSON: ${messageOf(error).replace(/\.? \(\d+:\d+\)$/, '')}`, offset, line - 1);
+    const reason = messageOf(error)
+      .replace(/\.? \(\d+:\d+\)$/, '')
+      .replace(/token R(Brace|Bracket) found/, 'closing bracket; a comma before it may be one too many');
+    return new Fault(`invalid JSON: ${reason}`, offset, line - 1);
   }
   return new Fault('invalid JSON: a string in this document holds a line break or another control character', offset);
 }
@@ -130,19 +140,26 @@ function parseYaml(source: string, offset: number, limits: Limits): unknown[] {
   let first: Fault | undefined;
   for (let reread = 0, indented = -1; ; reread += text.length) {
     try {
-      const schema = kubernetesSchema(source.length);
+      const schema = kubernetesSchema(source);
       return loadAll(text, { schema, json: true, maxDepth: limits.depth + 2, maxAliases: limits.aliases });
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
       const { line = 0, position = 0, column = 0 } = error.mark ?? {};
       const isShallow = error.reason === 'deficient indentation';
-      const reason = isShallow ? 'a bracket or quote above is not closed, or this line needs indenting' : error.reason;
-      first ??= new Fault(`invalid YAML: ${reason}`, offset, line);
+      first ??= yamlFault(text, offset, { line, reason: isShallow ? UNCLOSED : error.reason });
       if (!isShallow || line === indented || reread > REREAD_CHARACTERS) throw first;
       indented = line;
       text = text.slice(0, position - column) + PADDING + text.slice(position - column);
     }
   }
+}
+
+function yamlFault(text: string, offset: number, { line, reason }: { line: number; reason: string }): Fault {
+  for (const [at, above] of text.split('\n', line + 1).entries()) {
+    const slip = SLIPS.find(([pattern]) => pattern.test(above));
+    if (slip) return new Fault(slip[1], offset, at);
+  }
+  return new Fault(`invalid YAML: ${reason}`, offset, line);
 }
 
 /** `%YAML 1.2` stands above a `---`, where it has been cut from its document. It changes nothing for Kubernetes. */

@@ -63,8 +63,9 @@ function convertDocument(document: Document, limits: Limits): { json: string; ke
   const { value, offset, length } = document;
   try {
     if (!isObject(value)) {
-      const found = Array.isArray(value) ? 'a list' : `a ${typeof value}`;
-      throw new BadDocument(`expected an object, found ${found}; list other files in .indexignore`);
+      if (Array.isArray(value))
+        throw new BadDocument('expected an object, found a list; write its items one after another');
+      throw new BadDocument(`expected an object, found a ${typeof value}; list other files in .indexignore`);
     }
     const size = Math.min(length * limits.aliasGrowth, limits.documentBytes);
     return { keys: metaKeys(value), json: canonicalJson(value, { depth: limits.depth, size }) };

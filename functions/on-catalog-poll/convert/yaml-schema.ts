@@ -46,8 +46,14 @@ const SCALARS = FAILSAFE_SCHEMA.withTags(
   { ...seqTag, ...anyOtherTag },
 );
 
-/** A schema for one document, in which `<<` may copy `mergeableKeys` keys in all. */
-export function kubernetesSchema(mergeableKeys: number): Schema {
+const WITHOUT_MERGES = allowingMerges(0);
+
+/** The schema for one document, in which `<<` may copy as many keys as the document has characters. */
+export function kubernetesSchema(document: string): Schema {
+  return document.includes('<<') ? allowingMerges(document.length) : WITHOUT_MERGES;
+}
+
+function allowingMerges(mergeableKeys: number): Schema {
   let left = mergeableKeys;
   const merge = (object: JsonObject, value: unknown): string => {
     // A merge overrides the keys above it, and in a list of merges the first wins.
