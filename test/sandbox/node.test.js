@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readFileSync, statSync, truncateSync } from 'node:fs';
@@ -7,7 +8,7 @@ import { dirname, join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { importContainer, parseResult } from '../../adapters/volumes/import-contract.ts';
 import { SNAPSHOT_CRDS } from '../../deploy/sandbox/node/snapshot-crds.ts';
-import { afterTest } from '../support/cleanup.js';
+import { afterTest, scratchFolder } from '../support/cleanup.js';
 import { sharedCluster } from '../support/cluster.js';
 import { startNode } from '../support/node.js';
 import { sharedPath } from '../support/shared.js';
@@ -20,9 +21,10 @@ const DISK = randomBytes(64 * 1024);
 const LATE = { volumeBindingMode: 'WaitForFirstConsumer' };
 
 describe('the stand-in node', () => {
-  let cluster, node, namespace;
+  let cluster, node, namespace, hadSnapshots;
   before(async () => {
     cluster = await sharedCluster();
+    hadSnapshots = await cluster.get(SNAPSHOT_CRDS[0]);
     [node, namespace] = await Promise.all([startNode(cluster), cluster.namespace('node')]);
     await found(() =>
       cluster.get({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace, name: 'default' } }),
@@ -32,6 +34,7 @@ describe('the stand-in node', () => {
     await node?.stop();
     await cluster.api.delete({ apiVersion: 'v1', resource: 'pods', namespace }, { gracePeriodSeconds: 0 });
     await cluster.delete({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } });
+    if (!hadSnapshots) await Promise.all(SNAPSHOT_CRDS.map((crd) => cluster.deleteAndWait(crd)));
   });
 
   const named = (apiVersion, kind, name = unique('it')) => ({ apiVersion, kind, metadata: { namespace, name } });
@@ -308,7 +311,23 @@ describe('the stand-in node', () => {
     return snapshotCases();
   });
 
-  it('leaves no process behind', async () => {
+  it('leaves no process behind when it is killed', async () => {
+    const { url, server } = await serve(() => undefined);
+    const root = scratchFolder();
+    const [request] = importer({ kind: 'http', url }).env;
+    const env = { [request.name]: request.value, VOLUME_PATH: root };
+    const files = { root, logFile: join(root, 'log'), messageFile: join(root, 'message') };
+    const launch = { program: node.site.jobProgram, args: ['import'], env, ...files };
+    const module = new URL('../../deploy/sandbox/node/pods/process.ts', import.meta.url);
+    const script = `import { ProcessRun } from "${module}"; new ProcessRun(${JSON.stringify(launch)});`;
+    const parent = spawn(process.execPath, ['--import=tsx', '--input-type=module', '-e', script], { stdio: 'inherit' });
+    afterTest(() => parent.kill());
+    const [{ socket }] = await once(server, 'request');
+    parent.kill('SIGKILL');
+    await eventually(() => socket.destroyed);
+  });
+
+  it('leaves none when it is stopped', async () => {
     const { url, server } = await serve(() => undefined);
     await podWith({ volumes: [{ name: 'volume', emptyDir: {} }] }, importer({ kind: 'http', url }));
     const [{ socket }] = await once(server, 'request');
