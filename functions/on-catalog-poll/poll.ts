@@ -1,6 +1,6 @@
 import { type Cluster, timestamp } from '../../adapters/reconciler/index.ts';
 import { type ImageReference, parseReference, pinnedReference, RegistryError } from '../../adapters/registry/index.ts';
-import { messageOf } from '../../adapters/runtime/errors.ts';
+import { codeOf, messageOf } from '../../adapters/runtime/errors.ts';
 import { BadCatalog } from './limits.ts';
 import { type Pinned, resolve, unpack } from './pull.ts';
 import type { CatalogRecord, Failure, Served } from './record.ts';
@@ -9,6 +9,7 @@ import { digestIn, withoutStagingPaths } from './store.ts';
 import type { Catalog } from './views.ts';
 
 const MAX_MESSAGE_LENGTH = 2048;
+const TLS_ADVICE = '; if the registry is to be trusted, see --registry-ca and --insecure-registry';
 /** A shorter wait is left to the backoff. */
 const MIN_PAUSE_SECONDS = 10;
 const MAX_PAUSE_SECONDS = 3600;
@@ -54,8 +55,9 @@ function unpackTime({ digest }: Pinned, previous: Served | undefined): string {
 
 /** `reference` and `pinned` show how far the poll got. */
 function failureOf(error: unknown, reference?: ImageReference, pinned?: Pinned): Failure {
-  const isPull = !pinned || error instanceof RegistryError;
-  const cause = withoutStagingPaths(messageOf(error));
+  const isPull = error instanceof RegistryError || !(error instanceof BadCatalog || (pinned && codeOf(error)));
+  const advice = /CERT|ERR_SSL|UNABLE_TO_VERIFY/.test(codeOf(error) ?? '') ? TLS_ADVICE : '';
+  const cause = withoutStagingPaths(messageOf(error)) + advice;
   const message = `${isPull ? 'source catalog content' : 'error storing fbc'}: ${cause}`.slice(0, MAX_MESSAGE_LENGTH);
   if (!reference) return { reason: 'InvalidSource', message, blocked: true };
 

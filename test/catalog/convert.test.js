@@ -190,6 +190,7 @@ describe('reading a file-based catalog', () => {
       await refusal(convert(files, { catalogBytes: 30 }), /larger than 30 bytes/);
       await refusal(convert({ f: 'a: [b,c,d,e,f,g]' }, { catalogBytes: 20 }), /larger than 20 bytes/);
       await refusal(convert(files, { documentBytes: 5 }), /^a:1: the document is larger than 5 bytes/);
+      await refusal(convert({ '.indexignore': 'a\n'.repeat(40_000) }), /^.indexignore: larger than 64 KiB/);
       const long = { f: `a: 1\n---\nb: ${'x'.repeat(3e6)}` };
       await refusal(convert(long, { documentBytes: 2 ** 20 }), /^f:2: the document is larger than 1 MiB/);
     });

@@ -168,7 +168,7 @@ describe('pulling a catalog', () => {
     it('trusts a private CA only when given it', async () => {
       const tls = selfSigned();
       const added = await world.add({ ref: (await otherRegistry({ tls, real: false })).reference });
-      assert.match(progressOf((await world.pass(added)).catalog), /certificate|CERT/);
+      assert.match(progressOf((await world.pass(added)).catalog), /CERT.*see --registry-ca/);
       const registryCa = join(scratchFolder(), 'ca.crt');
       writeFileSync(registryCa, tls.cert);
       const runtime = world.newRuntime({ registryCa });

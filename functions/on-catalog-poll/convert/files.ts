@@ -1,10 +1,12 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join, sep } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import ignore from 'ignore';
 import { BadCatalog, type Limits, sizeOf } from '../limits.ts';
 import { readUtf8 } from './text.ts';
 
 const IGNORE_FILE = '.indexignore';
+const MATCHING = { ignorecase: false, allowRelativePaths: true };
 
 export interface CatalogFile {
   /** The path within the catalog, for messages. */
@@ -22,13 +24,17 @@ interface Rule {
 export async function catalogFiles(directory: string, limits: Limits): Promise<CatalogFile[]> {
   const root = await realpath(directory);
   const names = await walk(root, limits);
-  const rules: Rule[] = [];
-  for (const name of names.filter(isIgnoreFile)) rules.push(...(await rulesIn(await locate(root, name), limits)));
+  const rules = new Map<string, Rule[]>();
+  for (const name of names.filter(isIgnoreFile)) {
+    rules.set(name.slice(0, -IGNORE_FILE.length), await rulesIn(await locate(root, name), limits));
+  }
 
   const files: CatalogFile[] = [];
   let bytes = 0;
   for (const name of names) {
-    if (isIgnoreFile(name) || rules.findLast((rule) => rule.matches(name))?.ignores) continue;
+    // A long run of ignored files must not hold up requests.
+    await setImmediate();
+    if (isIgnoreFile(name) || isIgnored(name, rules)) continue;
     const file = await locate(root, name);
     bytes += file.size;
     if (bytes > limits.catalogBytes) throw new BadCatalog(`the catalog is larger than ${sizeOf(limits.catalogBytes)}`);
@@ -62,12 +68,21 @@ function isIgnoreFile(name: string): boolean {
   return name === IGNORE_FILE || name.endsWith(`/${IGNORE_FILE}`);
 }
 
+/** The last line that matches decides, in the nearest directory that has one. */
+function isIgnored(name: string, rules: ReadonlyMap<string, readonly Rule[]>): boolean {
+  const starts = [0, ...[...name.matchAll(/\//g)].map(({ index }) => index + 1)];
+  for (const start of starts.reverse()) {
+    const rule = rules.get(name.slice(0, start))?.findLast((each) => each.matches(name.slice(start)));
+    if (rule) return rule.ignores;
+  }
+  return false;
+}
+
 /** A matcher for each line, because unlike git a `!` here brings back a file whose directory is ignored. */
 async function rulesIn(file: CatalogFile, limits: Limits): Promise<Rule[]> {
   if (file.size > limits.ignoreFileBytes) {
     throw new BadCatalog(`${file.name}: larger than ${sizeOf(limits.ignoreFileBytes)}`);
   }
-  const folder = file.name.slice(0, -IGNORE_FILE.length);
   const chunks: Buffer[] = [];
   for await (const chunk of readUtf8(file)) chunks.push(chunk);
   return Buffer.concat(chunks)
@@ -77,10 +92,11 @@ async function rulesIn(file: CatalogFile, limits: Limits): Promise<Rule[]> {
     .filter((line) => line !== '' && !line.startsWith('#'))
     .map((line) => {
       const pattern = line.replace(/^!/, '').replace(/^[!#]/, '\\$&');
-      const matcher = ignore({ ignorecase: false, allowRelativePaths: true }).add(pattern);
+      const matcher = ignore(MATCHING).add(pattern);
       return {
         ignores: !line.startsWith('!'),
-        matches: (name) => name.startsWith(folder) && matcher.ignores(name.slice(folder.length)),
+        // Through a copy, since a matcher remembers every name that it is asked about.
+        matches: (name) => ignore(MATCHING).add(matcher).ignores(name),
       };
     });
 }
