@@ -31,6 +31,11 @@ export interface Selector {
   readonly keys?: Readonly<Record<string, string>>;
 }
 
+export interface PatchOptions {
+  /** The patch holds for as long as the object keeps its uid, whoever has changed it since it was read. */
+  readonly despiteChanges?: boolean;
+}
+
 export interface KubeEvent {
   readonly type: 'Normal' | 'Warning';
   readonly reason: string;
@@ -52,7 +57,7 @@ export interface Objects {
   /** Creates or updates by server-side apply. Sends nothing if the object is as wanted already. */
   apply<T extends Resource>(view: View<T>, manifest: Manifest): Promise<T>;
   /** A JSON merge patch, in which `null` removes. Sends nothing if it would change nothing. */
-  patch<T extends Resource>(view: View<T>, object: Resource, patch: object): Promise<T>;
+  patch<T extends Resource>(view: View<T>, object: Resource, patch: object, options?: PatchOptions): Promise<T>;
   /** Replaces all of the status that the view sees, if it differs. Conditions get their times and generation. */
   setStatus<T extends Resource>(view: View<T>, object: T, status: StatusOf<T>): Promise<T>;
   /** Does nothing if the object is gone or going. Its dependents follow in the background. */

@@ -30,7 +30,7 @@ function objectsThrough(reader: Reader): Objects {
     list: (view, selector) => reader.list(view, selector),
     create: (view, manifest) => writer.create(view, manifest),
     apply: (view, manifest) => writer.apply(view, manifest),
-    patch: (view, object, patch) => writer.patch(view, object, patch),
+    patch: (view, object, patch, options) => writer.patch(view, object, patch, options),
     setStatus: (view, object, status) => writer.setStatus(view, object, status),
     delete: (view, object) => writer.delete(view, object),
   };

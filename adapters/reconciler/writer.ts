@@ -3,7 +3,7 @@ import type { Api } from '../kubernetes/api.ts';
 import { hasStatus } from '../kubernetes/api-error.ts';
 import type { Address, KubeObject } from '../kubernetes/objects.ts';
 import { asStored, isObject, type JsonObject } from '../runtime/json.ts';
-import type { Manifest } from './cluster.ts';
+import type { Manifest, PatchOptions } from './cluster.ts';
 import { stamped } from './conditions.ts';
 import { changesNothing, difference, isApplied, merged } from './patches.ts';
 import { type Reader, readOf } from './reader.ts';
@@ -13,7 +13,7 @@ import { admits, type Resource, type View } from './view.ts';
 import type { Ref, WriteVerb } from './wire.ts';
 
 /** One write about to be made. */
-interface Aim {
+interface Aim extends PatchOptions {
   readonly view: View;
   readonly verb: WriteVerb;
   readonly address: Address & Ref;
@@ -61,8 +61,9 @@ export class Writer {
     return this.#wrote(aim, view, applied, live);
   }
 
-  patch<T extends Resource>(view: View<T>, object: Resource, patch: object): Promise<T> {
-    return this.#patch(this.#aim(view, 'patch', object.metadata), view, object, asStored(patch) as JsonObject);
+  patch<T extends Resource>(view: View<T>, object: Resource, patch: object, options?: PatchOptions): Promise<T> {
+    const aim = { ...this.#aim(view, 'patch', object.metadata), ...options };
+    return this.#patch(aim, view, object, asStored(patch) as JsonObject);
   }
 
   async setStatus<T extends Resource>(view: View<T>, object: T, status: unknown): Promise<T> {
@@ -99,7 +100,8 @@ export class Writer {
     const whole = this.#session.latest(object);
     if (whole && changesNothing(whole, patch)) return this.#session.show(view, whole);
     const before = whole ?? object;
-    const { uid, resourceVersion } = before.metadata;
+    const { uid } = before.metadata;
+    const resourceVersion = aim.despiteChanges ? undefined : before.metadata.resourceVersion;
     const body = { ...patch, metadata: { ...(patch.metadata as object | undefined), uid, resourceVersion } };
     const patched = this.#session.dryRun
       ? simulated(merged(before, patch))
@@ -154,7 +156,8 @@ export class Writer {
     const { resourceVersion, deletionTimestamp } = after.metadata;
     // Removing the last finalizer deletes the object, and the answer then still has the old resourceVersion.
     if (before?.metadata.resourceVersion !== resourceVersion || deletionTimestamp) this.#record(aim, resourceVersion);
-    if (before) this.#session.noteRewrite(before, after);
+    // Later writes must not take what others changed meanwhile for this pass's own doing.
+    if (before && !aim.despiteChanges) this.#session.noteRewrite(before, after);
     return this.#session.show(view, after);
   }
 
