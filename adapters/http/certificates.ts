@@ -22,6 +22,13 @@ export async function readCertificates(path: string): Promise<string[]> {
   return validCertificates(texts.join('\n'), path);
 }
 
+/** The certificates in PEM `texts` that Node does not trust already. A cluster's whole bundle comes down to a few. */
+export function privateCertificates(texts: readonly string[]): string[] {
+  const bodyOf = (certificate: string): string => certificate.replace(/\s/g, '');
+  const known = new Set(texts.length > 0 ? rootCertificates.map(bodyOf) : []);
+  return [...new Set(texts.flatMap(certificatesIn))].filter((certificate) => !known.has(bodyOf(certificate)));
+}
+
 function certificatesIn(text: string): string[] {
   // OpenSSL silently skips a block that is indented or follows a byte order mark.
   return [...text.matchAll(PEM_BLOCK)].map(([, body = '']) =>

@@ -44,6 +44,8 @@ export interface ImportRequest {
   readonly insecureRegistries?: readonly string[];
   /** Mirrors and blocks, from the registry configuration. */
   readonly registryRules?: RegistryConfig['rules'];
+  /** More CAs, each in PEM, that an administrator has given. */
+  readonly certificates?: readonly string[];
   /** CDI's `importProxy`. */
   readonly proxy?: {
     readonly HTTPProxy?: string;

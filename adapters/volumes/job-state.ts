@@ -11,6 +11,8 @@ const PULL_FAILURES = [
   'RegistryUnavailable',
 ];
 const USUAL_WAITS = ['ContainerCreating', 'PodInitializing'];
+/** The pod's status tells of these too, and unlike an Event, takes it back. */
+const TOLD_BY_STATUS = ['FailedScheduling', 'Failed', 'BackOff'];
 
 export interface Obstacle {
   readonly reason: string;
@@ -61,8 +63,7 @@ export function stateOf(job: Job, unsorted: readonly JobPod[]): JobState {
 
 /** What the newest Warning about a Job without a pod, or about a pod that has not started, says. */
 export function obstacleIn(warnings: readonly Warning[]): Obstacle | undefined {
-  // The pod's own condition tells of scheduling, and unlike an Event it is taken back.
-  const [newest] = newestFirst(warnings.filter(({ reason }) => reason !== 'FailedScheduling'));
+  const [newest] = newestFirst(warnings.filter(({ reason = '' }) => !TOLD_BY_STATUS.includes(reason)));
   if (!newest) return undefined;
   // Each try names another pod, which would make a new message of the same refusal.
   const message = newest.message?.replace(/pods "[^"]*"/, 'the pod');
@@ -76,17 +77,15 @@ function hasStarted({ status }: JobPod): boolean {
 function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
   const unplaced = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unplaced) return { reason: unplaced.reason ?? 'Unschedulable', message: brief(unplaced.message) };
-  for (const { name = '', state, lastState } of [
-    ...(status.initContainerStatuses ?? []),
-    ...(status.containerStatuses ?? []),
-  ]) {
-    const { reason, message } = state?.waiting ?? {};
+  // A sidecar that keeps failing is restarted, so its pod never fails.
+  for (const { name = '', state, lastState } of status.initContainerStatuses ?? []) {
+    const ending = state?.running ? undefined : (state?.terminated ?? lastState?.terminated);
+    if (status.phase === 'Pending' && ending?.exitCode) return lastWords(name, ending);
+  }
+  for (const { state } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
+    const { reason, message = reason } = state?.waiting ?? {};
     if (!reason || USUAL_WAITS.includes(reason)) continue;
-    if (PULL_FAILURES.includes(reason)) return { reason: 'ImagePullFailed', message: brief(message ?? reason) };
-    return {
-      reason: 'Error',
-      message: brief(`container ${name}: ${lastState?.terminated?.message ?? message ?? reason}`),
-    };
+    return { reason: PULL_FAILURES.includes(reason) ? 'ImagePullFailed' : reason, message: brief(message) };
   }
   return undefined;
 }
@@ -103,8 +102,13 @@ function failureOf(pod: JobPod): Obstacle {
   if (result && !result.succeeded) return { reason: result.reason, message: result.message };
   const container = [...containerStatuses, ...initContainerStatuses].find(({ state }) => state?.terminated?.exitCode);
   const ending = container?.state?.terminated;
-  if (!ending) return { reason: 'Error', message: `pod ${pod.metadata.name} failed` };
-  const summary = `container ${container.name ?? ''} ended with code ${ending.exitCode ?? 0} (${ending.reason ?? 'Error'})`;
+  return ending
+    ? lastWords(container.name ?? '', ending)
+    : { reason: 'Error', message: `pod ${pod.metadata.name} failed` };
+}
+
+function lastWords(container: string, ending: { exitCode?: number; reason?: string; message?: string }): Obstacle {
+  const summary = `container ${container} ended with code ${ending.exitCode ?? 0} (${ending.reason ?? 'Error'})`;
   return { reason: 'Error', message: brief(ending.message ? `${summary}: ${ending.message}` : summary) };
 }
 

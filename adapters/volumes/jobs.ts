@@ -116,7 +116,7 @@ export class Jobs {
     }
     const obstacle = (await claimInUse(cluster, run)) ?? (await this.#makeScratch(cluster, run, job));
     if (obstacle) return { is: 'stuck', ...obstacle };
-    await cluster.patch(this.view, job, { spec: { suspend: false } });
+    await cluster.patch(this.view, job, { spec: { suspend: false } }, { despiteChanges: true });
     return { is: 'starting' };
   }
 

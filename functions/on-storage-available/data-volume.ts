@@ -13,9 +13,12 @@ export async function reconcileDataVolume(volume: DataVolume, cluster: Cluster):
     await tidySources(cluster, refOf(volume), volume);
     return done();
   }
-  const { isFilling, ...progress } = await advance(volume, cluster);
+  const found = await cluster.get(Claim, refOf(volume));
+  // A Job names its claim, so one that outlived the last PVC would write into the next.
+  if (!found) await tidySources(cluster, refOf(volume), volume);
+  const progress = await (found ? advance(cluster, volume, found) : createClaim(cluster, volume));
   await publish(cluster, volume, progress);
-  if (!isFilling) await tidySources(cluster, refOf(volume), volume);
+  if (found && !progress.isFilling) await tidySources(cluster, refOf(volume), volume);
   return progress.outcome;
 }
 
@@ -24,10 +27,7 @@ export async function tidyUpAfter(gone: Ref, cluster: Cluster): Promise<Outcome>
   return done();
 }
 
-async function advance(volume: DataVolume, cluster: Cluster): Promise<Progress & { isFilling?: boolean }> {
-  const found = await cluster.get(Claim, refOf(volume));
-  // A new claim wakes the DataVolume again, most often with the news that it is bound.
-  if (!found) return createClaim(cluster, volume);
+async function advance(cluster: Cluster, volume: DataVolume, found: Claim): Promise<Progress> {
   const isOurs = controllerOf(found)?.uid === volume.metadata.uid;
   if (found.metadata.deletionTimestamp) return whileDeleted(volume, isOurs ? found : undefined);
   const claim = isOurs ? found : await adopt(cluster, volume, found);
@@ -42,14 +42,20 @@ async function advance(volume: DataVolume, cluster: Cluster): Promise<Progress &
   const source = sourceOf(volume);
   if (isProgress(source)) return { ...source, claim, isRefusal: false };
   const progress = await source.fill(cluster, volume, claim);
-  const filled = progress.claim && isFinished(progress.claim) ? progress.claim : undefined;
-  return filled ? finish(cluster, volume, filled) : { ...progress, isFilling: true };
+  const filled = progress.claim && holdsData(volume, progress.claim) ? progress.claim : undefined;
+  return filled ? finish(cluster, volume, filled) : { isFilling: true, ...progress };
 }
 
-/** CDI finishes some volumes without a mark, and a restore may drop it. Then the DataVolume's word counts. */
-function holdsData({ metadata, status }: DataVolume, claim: Claim): boolean {
-  if (isFinished(claim) || metadata.annotations?.[ANNOTATION.prePopulated] !== undefined) return true;
-  return status?.phase === 'Succeeded' && claim.metadata.annotations?.[CLAIM_VERSION] === undefined;
+function holdsData({ metadata, spec, status }: DataVolume, claim: Claim): boolean {
+  const notes = claim.metadata.annotations ?? {};
+  // CDI finishes some volumes without a mark, and a restore may drop it. Then the DataVolume's word counts.
+  if (status?.phase === 'Succeeded' && notes[CLAIM_VERSION] === undefined) return true;
+  if (metadata.annotations?.[ANNOTATION.prePopulated] !== undefined) return true;
+  // CDI marks a claim after each stage of a multi-stage import, and just before its populator binds it.
+  const awaitsPopulator = claim.spec?.dataSourceRef && claim.status?.phase !== 'Bound';
+  const isMarkEarly =
+    spec?.checkpoints?.length || (awaitsPopulator && notes[ANNOTATION.createdForDataVolume] === metadata.uid);
+  return isFinished(claim) && !isMarkEarly;
 }
 
 /** Reads no class, profile or PV, so that none of them wakes a finished DataVolume. */

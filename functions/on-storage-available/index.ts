@@ -16,6 +16,7 @@ import { AnyConfig, KeptConfig, keepConfig, makeConfig } from './config.ts';
 import { reconcileDataVolume, tidyUpAfter } from './data-volume.ts';
 import { ClassVolume, keepProfile, KeptProfile, removeProfile } from './profiles/index.ts';
 import { ConfigMap, Secret } from './sources/import-inputs.ts';
+import { ProxyAuthorities } from './sources/import-network.ts';
 import { importJobs } from './sources/import.ts';
 import { Claim, DataVolume } from './views.ts';
 
@@ -58,6 +59,9 @@ export default defineFunction({
     [AnyConfig, 'create'],
     [KeptConfig, 'status'],
   ],
-  unwatched: [[Secret, 'get']],
+  unwatched: [
+    [Secret, 'get'],
+    [ProxyAuthorities, 'get'],
+  ],
   owners: [DataVolume],
 });

@@ -10,6 +10,8 @@ export interface Progress {
   readonly claim?: Claim;
   /** The outcome is why there is no PVC, so the Bound condition tells it too. */
   readonly isRefusal?: boolean;
+  /** The source's temporary objects are still wanted. So it is after `fill`, unless that says otherwise. */
+  readonly isFilling?: boolean;
 }
 
 /** No PVC can be made, for the reason in `outcome`. */

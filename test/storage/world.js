@@ -106,8 +106,14 @@ class World {
   async addNamespace({ annotations, level = 'restricted' } = {}) {
     const metadata = { name: unique('storage'), annotations, labels: { 'pod-security.kubernetes.io/enforce': level } };
     await this.cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata });
-    const all = [`jobs`, 'datavolumes', 'persistentvolumeclaims'].join();
-    this.#cleanups.push(() => this.cluster.kubectl(['delete', '--all', '--wait=false', '-n', metadata.name, all]));
+    for (const [apiVersion, resource] of [
+      ['v1', 'persistentvolumeclaims'],
+      ['batch/v1', 'jobs'],
+      [CDI, 'datavolumes'],
+    ]) {
+      const all = { apiVersion, resource, namespace: metadata.name };
+      this.#cleanups.push(() => this.cluster.api.delete(all, { propagationPolicy: 'Background' }));
+    }
     return metadata.name;
   }
 

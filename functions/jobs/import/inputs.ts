@@ -68,6 +68,7 @@ export async function networkOptions(job: Job, source: Source, request: ImportRe
   const ownPod = host === 'localhost' || classifyAddress(host) === 'loopback';
   return {
     certificates: [
+      ...(request.certificates ?? []),
       ...(await readAuthorities(job, 'source-ca', source.certConfigMap)),
       ...(await readAuthorities(job, 'proxy-ca', proxy?.trustedCAProxy)),
     ],

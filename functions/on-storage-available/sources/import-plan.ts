@@ -1,11 +1,11 @@
 /** Turns a DataVolume into the importer's request, and the pod around it. */
 import { ANNOTATION, bytesOf, type Config, overheadOf, refOf } from '../../../adapters/cdi/index.ts';
 import type { Cluster } from '../../../adapters/reconciler/index.ts';
-import { registryConfigOf } from '../../../adapters/registry/in-cluster.ts';
 import { importContainer, type ImportRequest, inputVolumes } from '../../../adapters/volumes/import-contract.ts';
 import type { JobRun } from '../../../adapters/volumes/jobs.ts';
 import { isProgress, type Progress } from '../progress.ts';
 import { type Claim, contentTypeOf, type DataVolume } from '../views.ts';
+import { type Network, networkOf } from './import-network.ts';
 import { nodePull } from './node-pull.ts';
 
 /** They put the pod on the network that reaches the source. */
@@ -24,7 +24,7 @@ interface Planned {
 
 /** The part of the request and of the pod that depends on the kind of source. */
 export interface Origin extends Partial<Pick<JobRun, 'initContainers' | 'volumes' | 'nodeSelector'>> {
-  readonly request: Pick<ImportRequest, 'source' | 'proxy' | 'insecureRegistries' | 'registryRules'>;
+  readonly request: Network & Pick<ImportRequest, 'source'>;
 }
 
 export async function planImport(cluster: Cluster, wanted: Import, scratchName: string): Promise<Planned | Progress> {
@@ -67,20 +67,16 @@ export async function planImport(cluster: Cluster, wanted: Import, scratchName: 
 
 async function originOf(cluster: Cluster, { volume, config }: Import): Promise<Origin | Progress> {
   const { http, registry } = volume.spec?.source ?? {};
-  const insecureRegistries = [...cluster.settings.insecureRegistries, ...(config.insecureRegistries ?? [])];
-  const network = { proxy: config.importProxy, insecureRegistries };
+  if (registry?.pullMethod === 'node') return nodePull(cluster, refOf(volume).namespace, registry);
+  if (!http && !registry) return { request: { source: { kind: 'blank' } } };
+  const network = await networkOf(cluster, config, http ? 'http' : 'registry');
+  if (isProgress(network)) return network;
   if (http) return { request: { ...network, source: { ...http, kind: 'http', url: http.url ?? '' } } };
-  if (!registry) return { request: { source: { kind: 'blank' } } };
-  if (registry.pullMethod === 'node') return nodePull(cluster, refOf(volume).namespace, registry);
-  const { url = '', secretRef, certConfigMap, platform } = registry;
-  const source = {
-    kind: 'registry',
-    url: url.trim(),
-    secretRef,
-    certConfigMap,
-    architecture: platform?.architecture,
-  } as const;
-  return { request: { ...network, source, registryRules: (await registryConfigOf(cluster)).rules } };
+  const { url = '', secretRef, certConfigMap, platform } = registry ?? {};
+  const { architecture } = platform ?? {};
+  return {
+    request: { ...network, source: { kind: 'registry', url: url.trim(), secretRef, certConfigMap, architecture } },
+  };
 }
 
 /** Conversion needs room for the image as it was served. A claim for that is made only once it proves needed. */

@@ -29,11 +29,11 @@ export const importSource: Source = {
 
   async fill(cluster, volume, claim) {
     const stopped = whyNever(claim);
-    if (stopped) return stopped;
+    if (stopped) return { ...stopped, isFilling: false };
     const storage = await storageOf(cluster, claim);
     const isBound = claim.status?.phase === 'Bound';
     if (!isBound && (!waitsForConsumer(storage.storageClass) || awaitsConsumer(claim, storage))) {
-      return unbound(claim, storage);
+      return { ...unbound(claim, storage), isFilling: false };
     }
     const planned = await planImport(
       cluster,
@@ -71,8 +71,8 @@ function whyNever(claim: Claim): Progress | undefined {
     const message = `${annotations[ANNOTATION.runningMessage] ?? 'the import failed'}; ${remedy}`;
     return { phase: 'Failed', claim, outcome: blocked('ImportFailed', message) };
   }
-  if (!claim.spec?.dataSourceRef || claim.status?.phase === 'Bound') return undefined;
-  const message = `PVC ${name} waits for CDI's populator, which is not running; ${remedy}`;
+  if (!claim.spec?.dataSourceRef) return undefined;
+  const message = `PVC ${name} was left to CDI's populator, which did not finish; ${remedy}`;
   return { phase: 'Pending', claim, outcome: blocked('PopulatorMissing', message) };
 }
 
