@@ -77,15 +77,21 @@ function hasStarted({ status }: JobPod): boolean {
 function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
   const unplaced = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unplaced) return { reason: unplaced.reason ?? 'Unschedulable', message: brief(unplaced.message) };
-  // A sidecar that keeps failing is restarted, so its pod never fails.
-  for (const { name = '', state, lastState } of status.initContainerStatuses ?? []) {
-    const ending = state?.running ? undefined : (state?.terminated ?? lastState?.terminated);
-    if (status.phase === 'Pending' && ending?.exitCode) return lastWords(name, ending);
-  }
+  const crash = status.phase === 'Pending' ? crashIn(status) : undefined;
+  if (crash) return crash;
   for (const { state } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
     const { reason, message = reason } = state?.waiting ?? {};
     if (!reason || USUAL_WAITS.includes(reason)) continue;
     return { reason: PULL_FAILURES.includes(reason) ? 'ImagePullFailed' : reason, message: brief(message) };
+  }
+  return undefined;
+}
+
+/** A sidecar that keeps failing is restarted, so its pod never fails. */
+function crashIn({ initContainerStatuses = [] }: NonNullable<JobPod['status']>): Obstacle | undefined {
+  for (const { name = '', state, lastState } of initContainerStatuses) {
+    const ending = state?.running ? undefined : (state?.terminated ?? lastState?.terminated);
+    if (ending?.exitCode) return lastWords(name, ending);
   }
   return undefined;
 }
