@@ -34,6 +34,9 @@ export function opaque<T>(): Opaque<T> {
   return 'json' as Opaque<T>;
 }
 
+/** Or an object's first annotation would be a change to a view that sees only another. Elsewhere `{}` has meaning. */
+const EMPTY_IS_ABSENT = new Set(['.metadata.labels', '.metadata.annotations', '.data', '.binaryData', '.status']);
+
 /** A field holds something other than what its view declares. */
 export class ShapeError extends Error {}
 
@@ -55,7 +58,7 @@ export function project(shape: Shape, value: unknown, strict: boolean, path = ''
   throw new ShapeError(`${path.slice(1)} must be a ${expected}`);
 }
 
-function projectFields(fields: Fields, value: JsonObject, strict: boolean, path: string): JsonObject {
+function projectFields(fields: Fields, value: JsonObject, strict: boolean, path: string): JsonObject | undefined {
   const any = fields['*'];
   const members: [string, unknown][] = [];
   for (const name of any ? Object.keys(value).sort() : Object.keys(fields)) {
@@ -64,7 +67,7 @@ function projectFields(fields: Fields, value: JsonObject, strict: boolean, path:
       shape && Object.hasOwn(value, name) ? project(shape, value[name], strict, `${path}.${name}`) : undefined;
     if (member !== undefined) members.push([name, member]);
   }
-  return Object.fromEntries(members);
+  return members.length === 0 && EMPTY_IS_ABSENT.has(path) ? undefined : Object.fromEntries(members);
 }
 
 /** The shape found by following `path`, through lists too, or `undefined` where nothing can be seen. */

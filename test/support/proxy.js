@@ -32,7 +32,7 @@ export async function startProxy(cluster, kubeconfig = cluster.kubeconfig) {
     if ((await proxy.intercept(seen)) === true) return;
     const outgoing = request(url, { method, agent, headers: { ...headers, host: url.host } }, (answer) => {
       // The server has acted by now, so this is where a lost response is staged.
-      if (seen.loseResponse) return response.destroy();
+      if (seen.loseResponse?.(answer.statusCode)) return response.destroy();
       response.writeHead(answer.statusCode, answer.headers).flushHeaders();
       Object.assign(seen, {
         status: answer.statusCode,
