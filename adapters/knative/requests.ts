@@ -8,6 +8,15 @@ import { type Event, readJson } from './cloudevents.ts';
 
 const API_SERVER_SOURCE = /^dev\.knative\.apiserver\.(?:ref|resource)\.(add|update|delete)$/;
 const CHANGES: Readonly<Record<string, string>> = { add: 'created', update: 'changed', delete: 'deleted' };
+const SHORT_NAMES = new Map([
+  ['crd', 'customresourcedefinition'],
+  ['cm', 'configmap'],
+  ['pvc', 'persistentvolumeclaim'],
+  ['sc', 'storageclass'],
+  ['dv', 'datavolume'],
+  ['dic', 'dataimportcron'],
+  ['das', 'datasource'],
+]);
 
 /** What a request asks of a function. A `mention` is of an object that may or may not be a target. */
 export type Ask =
@@ -39,9 +48,10 @@ export function askOfJson(fn: ReflexFunction, body: Buffer, systemNamespace: str
   return Object.keys(named).length === 0 ? { is: 'sweep' } : mention(fn, named, systemNamespace);
 }
 
-/** The reconciler for a kind, also if that is spelt in lower case or as its plural. */
-export function reconcilerFor(fn: ReflexFunction, kind: string): Reconciler | undefined {
-  return fn.reconcilers.find(({ target }) => [target.kind.toLowerCase(), target.resource].includes(kind.toLowerCase()));
+/** The reconciler for a kind, also if that is spelt as for kubectl: in lower case, as its plural, or for short. */
+export function reconcilerFor(fn: ReflexFunction, spelt: string): Reconciler | undefined {
+  const kind = SHORT_NAMES.get(spelt.toLowerCase()) ?? spelt.toLowerCase();
+  return fn.reconcilers.find(({ target }) => [target.kind.toLowerCase(), target.resource].includes(kind));
 }
 
 export function targetKinds(fn: ReflexFunction): string {

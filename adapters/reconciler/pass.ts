@@ -35,7 +35,8 @@ export async function runPass(fn: ReflexFunction, runtime: Runtime, request: Pas
     return object ? reconciler.reconcile(object, cluster) : (reconciler.absent?.(target, cluster) ?? done());
   };
   const returned = await withinDeadline(work().catch(outcomeOfError), fn.deadlineSeconds);
-  const outcome = session.refusal === undefined ? returned : afterRefusal(returned, session.refusal);
+  const [refusal] = session.refusals.values();
+  const outcome = refusal === undefined ? returned : afterRefusal(returned, refusal);
   over.abort(new Error('the pass is over'));
 
   const { state, reason, event, requeueAfterSeconds } = outcome;

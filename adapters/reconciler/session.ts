@@ -17,8 +17,8 @@ export interface Runtime {
 export class Session {
   readonly now = new Date();
   readonly writes: Write[] = [];
-  /** The first write that did not go through. */
-  refusal?: unknown;
+  /** Why each write did not go through, unless a later try at it did. */
+  readonly refusals = new Map<string, unknown>();
   readonly #reads = new Map<string, Read>();
   readonly #wholes = new WeakMap<Resource, KubeObject>();
   readonly #rewritten = new Map<string, KubeObject>();

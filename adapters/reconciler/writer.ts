@@ -117,11 +117,14 @@ export class Writer {
     return { view, verb, address: { ...address, name } };
   }
 
-  async #attempt<T>({ view, address }: Aim, write: () => Promise<T>): Promise<T> {
+  async #attempt<T>({ view, verb, address }: Aim, write: () => Promise<T>): Promise<T> {
+    const identity = JSON.stringify([verb, address]);
     try {
-      return await write();
+      const result = await write();
+      this.#session.refusals.delete(identity);
+      return result;
     } catch (error) {
-      this.#session.refusal ??= error;
+      this.#session.refusals.set(identity, error);
       if (hasStatus(error, 404) && error.isKindMissing)
         this.#reader.note({ ...readOf(view, address), missing: 'kind' });
       throw error;

@@ -86,7 +86,8 @@ describe('on-crd-deleted: definitions', () => {
     await cluster.patch(definition, { metadata: { finalizers: [HOLD] } });
     await cluster.delete(definition);
     await world.pass(definition);
-    await cluster.patch(definition, { metadata: { labels: { [LABEL]: null }, finalizers: null } });
+    await world.label(definition, null);
+    await cluster.patch(definition, { metadata: { finalizers: null } });
     await eventually(async () => !(await cluster.get(definition)));
     await world.settle(definition);
     assert.equal(await cluster.get(definition), undefined);
@@ -134,8 +135,8 @@ describe('on-crd-deleted: definitions', () => {
       await world.guard('list'),
       new RegExp(`${name} +definition +label +present +refused[^]*not on my watch`),
     );
+    await cluster.deleteAndWait(definition);
     await world.run({ timing: { failedCapMs: 200 } });
-    await cluster.delete(definition);
     const event = await found(() => world.event(definition, 'RecreateRefused'));
     assert.equal(event.type, 'Warning');
     assert.match(event.message, /not on my watch/);

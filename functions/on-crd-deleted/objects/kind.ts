@@ -12,6 +12,7 @@ export interface OwnerReference {
 
 export interface CustomObject extends Resource {
   readonly metadata: Resource['metadata'] & {
+    readonly annotations?: Readonly<Record<string, string>>;
     readonly finalizers?: readonly string[];
     readonly ownerReferences?: readonly OwnerReference[];
     readonly managedFields?: readonly FieldsEntry[];

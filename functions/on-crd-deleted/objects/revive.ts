@@ -8,10 +8,10 @@ import type { Owners } from './owners.ts';
 export type Revival =
   { readonly is: 'restored' | 'present' | 'raced' } | { readonly is: 'refused' | 'awaiting'; readonly why: string };
 
-/**
- * Brings one object back in up to three writes. The last hands its fields back to their managers, so an object that we
- * still manage is one that a killed pass left unfinished, and any other is someone else's to leave alone.
- */
+/** Holds an object's old uid until its last write. So a killed pass's work is told from an object made by someone else. */
+const UNFINISHED = 'kube-reflex.dev/restoring';
+
+/** Brings one object back: first itself, then its status, then any owner that came late, then its field managers. */
 export async function revive(
   saved: CustomObject,
   spec: DefinitionSpec,
@@ -25,7 +25,7 @@ export async function revive(
     let live = created ?? (await unwatched.get(view, saved.metadata));
     if (!live) return { is: 'raced' };
     const managers = live.metadata.managedFields ?? [];
-    if (!created && !managers.some(isOurs)) return { is: 'present' };
+    if (!created && live.metadata.annotations?.[UNFINISHED] !== saved.metadata.uid) return { is: 'present' };
 
     const hasNewerStatus = managers.some((entry) => entry.subresource === 'status' && !isOurs(entry));
     if (view.statusSubresource && saved.status && !hasNewerStatus)
@@ -42,7 +42,9 @@ export async function revive(
         unwatched.patch(view, unfinished, { metadata: { ownerReferences: [...has, ...owned] } }),
       );
     }
-    await unwatched.patch(view, unfinished, { metadata: { managedFields } });
+    // An object that was deleted again while unfinished keeps that mark, for the older stash to finish it.
+    const annotations = { [UNFINISHED]: saved.metadata.annotations?.[UNFINISHED] ?? null };
+    await unwatched.patch(view, unfinished, { metadata: { annotations, managedFields } });
     return { is: 'restored' };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
@@ -61,9 +63,15 @@ function manifestOf(saved: CustomObject, ownerReferences: readonly OwnerReferenc
     'ownerReferences',
   ];
   const kept = Object.fromEntries(Object.entries(saved.metadata).filter(([field]) => !assigned.includes(field)));
+  const annotations = { ...saved.metadata.annotations, [UNFINISHED]: saved.metadata.uid };
   return {
     ...saved,
-    metadata: { ...kept, name: saved.metadata.name, ...(ownerReferences.length > 0 && { ownerReferences }) },
+    metadata: {
+      ...kept,
+      name: saved.metadata.name,
+      annotations,
+      ...(ownerReferences.length > 0 && { ownerReferences }),
+    },
   };
 }
 

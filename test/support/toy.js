@@ -1,0 +1,39 @@
+import { conditionFields, defineFunction, view } from '../../adapters/reconciler/index.ts';
+import { definitionOf, objectOf } from './definitions.js';
+
+const definition = definitionOf({ group: 'toys.test', kind: 'Toy' });
+let defined;
+
+export const Toy = view({
+  apiVersion: 'toys.test/v1',
+  kind: 'Toy',
+  scope: 'system-namespace',
+  fields: {
+    spec: { size: 'number' },
+    status: { phase: 'string', note: 'string', conditions: [{ ...conditionFields, observedGeneration: 'number' }] },
+  },
+});
+
+export const Part = view({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  scope: 'system-namespace',
+  labels: { part: true },
+  keys: { toy: 'data.toy' },
+  fields: { metadata: { labels: { part: 'string' } }, data: { toy: 'string' } },
+});
+
+/** A function over the Toys of its system namespace, with `reconcile` as its whole logic. */
+export function toyFunction(reconcile, more) {
+  const reconcilers = [{ target: Toy, namedBy: [{ view: Part, name: 'toy' }], reconcile, absent: more?.absent }];
+  const writes = [
+    [Toy, 'patch', 'status'],
+    [Part, 'create', 'apply', 'patch', 'delete'],
+  ];
+  return defineFunction({ name: 'on-toy', reconcilers, writes, ...more });
+}
+
+export async function makeToy(cluster, namespace, name, spec = {}) {
+  await (defined ??= cluster.define(definition));
+  return cluster.create(objectOf(definition, { namespace, name }, { spec }));
+}
