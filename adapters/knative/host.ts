@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { type Request, type Response, Router } from 'express';
 import type { ReflexFunction } from '../reconciler/function.ts';
-import { runPass, withCluster } from '../reconciler/pass.ts';
+import { runPass, runPassPatiently, withCluster } from '../reconciler/pass.ts';
 import type { Runtime } from '../reconciler/session.ts';
 import { isTarget, sweep, type SweepReport } from '../reconciler/sweep.ts';
 import { REPLY_TYPE, subjectOf } from '../reconciler/wire.ts';
@@ -94,7 +94,7 @@ export class Host {
 
   async #answer({ fn, sweep: mergedSweep }: Hosted, runtime: Runtime, ask: Ask, dryRun: boolean): Promise<Answer> {
     if ('target' in ask && (ask.is === 'wake-up' || (await isTarget(fn, runtime, ask.reconciler, ask.target)))) {
-      const reply = await runPass(fn, runtime, { ...ask, dryRun });
+      const reply = await (ask.is === 'wake-up' ? runPass : runPassPatiently)(fn, runtime, { ...ask, dryRun });
       this.#countPass({ function: fn.name, outcome: reply.outcome });
       const subject = subjectOf({ kind: ask.reconciler.target.kind, ...ask.target });
       return { subject, data: reply, isFailure: reply.outcome === 'failed' };

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasStatus } from '../kubernetes/api-error.ts';
 import { messageOf } from '../runtime/errors.ts';
 import { asStored } from '../runtime/json.ts';
@@ -8,9 +9,11 @@ import { report } from './kube-events.ts';
 import { done, failed, type Outcome } from './outcome.ts';
 import { type Runtime, Session } from './session.ts';
 import { ShapeError } from './shape.ts';
-import { type Cause, type Ref, type Reply, subjectOf } from './wire.ts';
+import { type Cause, type Ref, type Reply, subjectOf, type Write } from './wire.ts';
 
 const MAX_MESSAGE_LENGTH = 4096;
+const RACE_ATTEMPTS = 5;
+const RACE_PAUSE_MS = 25;
 
 export interface PassRequest {
   readonly reconciler: Reconciler;
@@ -52,6 +55,23 @@ export async function runPass(fn: ReflexFunction, runtime: Runtime, request: Pas
     log[result === 'failed' && event !== 'none' ? 'warn' : 'info'](dryRun ? 'dry run' : 'pass', fields);
   }
   return reply;
+}
+
+/** For a caller that is not the event source: a pass that only lost a race runs again, rather than fail for nothing. */
+export async function runPassPatiently(fn: ReflexFunction, runtime: Runtime, request: PassRequest): Promise<Reply> {
+  const writes: Write[] = [];
+  for (let attempt = 1; ; attempt++) {
+    const reply = await runPass(fn, runtime, request);
+    writes.push(...reply.writes);
+    const isLost = reply.outcome === 'failed' && reply.reason === 'Conflict' && !request.dryRun;
+    if (isLost && attempt < RACE_ATTEMPTS) await sleep(RACE_PAUSE_MS * attempt);
+    else
+      return {
+        ...reply,
+        writes,
+        outcome: reply.outcome === 'unchanged' && writes.length > 0 ? 'changed' : reply.outcome,
+      };
+  }
 }
 
 /** Gives `work` a function's cluster outside any pass, as for a command or a route. Errors are thrown. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../kubernetes/objects.ts';
-import { isObject, type JsonObject } from '../runtime/json.ts';
+import { isObject, type JsonObject, memberOf } from '../runtime/json.ts';
 
 /** What a JSON merge patch (RFC 7386) makes of `value`. */
 export function merged(value: unknown, patch: unknown): unknown {
@@ -19,14 +19,16 @@ export function changesNothing(value: unknown, patch: unknown): boolean {
   if (!isObject(patch)) return isDeepStrictEqual(value, patch);
   const changes = Object.entries(patch);
   if (!isObject(value) && (value !== undefined || changes.length === 0)) return false;
-  return changes.every(([name, change]) => changesNothing(value?.[name], change));
+  return changes.every(([name, change]) => changesNothing(memberOf(value, name), change));
 }
 
 /** The merge patch that turns `before` into `after`. */
 export function difference(before: unknown, after: unknown): unknown {
   if (!isObject(before) || !isObject(after)) return after ?? null;
-  const changed = Object.keys({ ...before, ...after }).filter((name) => !isDeepStrictEqual(before[name], after[name]));
-  return Object.fromEntries(changed.map((name) => [name, difference(before[name], after[name])]));
+  const changed = Object.keys({ ...before, ...after }).filter(
+    (name) => !isDeepStrictEqual(memberOf(before, name), memberOf(after, name)),
+  );
+  return Object.fromEntries(changed.map((name) => [name, difference(memberOf(before, name), memberOf(after, name))]));
 }
 
 /** Whether an apply by `manager` would neither set a field of `live` nor give one up. */
@@ -42,7 +44,7 @@ function contains(live: unknown, wanted: unknown): boolean {
     return items.length === wanted.length && wanted.every((item, at) => contains(items[at], item));
   }
   if (!isObject(wanted)) return live === wanted;
-  return Object.entries(wanted).every(([name, member]) => contains(isObject(live) ? live[name] : undefined, member));
+  return Object.entries(wanted).every(([name, member]) => contains(memberOf(live, name), member));
 }
 
 /** `owned` is a set in the FieldsV1 form: `f:name` is a field, and `k:{…}` the list item with those keys. */
@@ -51,12 +53,7 @@ function stillWanted(owned: unknown, wanted: unknown): boolean {
     const [form, rest] = [key.slice(0, 2), key.slice(2)];
     if (form !== 'f:' && form !== 'k:') return true;
     const items: unknown[] = Array.isArray(wanted) ? wanted : [];
-    const member =
-      form === 'k:'
-        ? items.find((item) => contains(item, JSON.parse(rest)))
-        : isObject(wanted)
-          ? wanted[rest]
-          : undefined;
+    const member = form === 'k:' ? items.find((item) => contains(item, JSON.parse(rest))) : memberOf(wanted, rest);
     return member !== undefined && stillWanted(below, member);
   });
 }

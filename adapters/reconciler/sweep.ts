@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { namedTargets, type Reconciler, type ReflexFunction } from './function.ts';
-import { runPass } from './pass.ts';
+import { runPassPatiently } from './pass.ts';
 import { Reader } from './reader.ts';
 import { type Runtime, Session } from './session.ts';
 import { keyValues } from './view.ts';
@@ -23,7 +23,7 @@ export async function sweep(fn: ReflexFunction, runtime: Runtime, dryRun = false
   const writes: Write[] = [];
   for (const reconciler of fn.reconcilers) {
     const pass = async ([subject, target]: [string, Ref]): Promise<void> => {
-      const reply = await runPass(fn, runtime, { reconciler, target, dryRun });
+      const reply = await runPassPatiently(fn, runtime, { reconciler, target, dryRun });
       const { outcome, reason, message } = reply;
       counts[outcome]++;
       if (!isSettled(reply) && unsettled.length < MAX_LISTED)

@@ -1,6 +1,6 @@
 import { reconcilerFor, targetKinds, targetRef } from '../../adapters/knative/requests.ts';
 import type { ReflexFunction } from '../../adapters/reconciler/index.ts';
-import { type PassRequest, runPass } from '../../adapters/reconciler/pass.ts';
+import { type PassRequest, runPassPatiently } from '../../adapters/reconciler/pass.ts';
 import { sweep } from '../../adapters/reconciler/sweep.ts';
 import { parseSubject } from '../../adapters/reconciler/wire.ts';
 import { UsageError } from '../../adapters/runtime/errors.ts';
@@ -16,7 +16,7 @@ export async function invoke(name: string, subject: string | undefined, flags: F
   const fn = await loadFunction(name);
   const request = subject === undefined ? undefined : requestFor(fn, subject, flags);
   const runtime = { api: await connect(flags), log: createLog(), settings: settingsOf(flags) };
-  const result = request ? await runPass(fn, runtime, request) : await sweep(fn, runtime, flags.dryRun);
+  const result = request ? await runPassPatiently(fn, runtime, request) : await sweep(fn, runtime, flags.dryRun);
 
   console.log(JSON.stringify(result, null, 2));
   const worst = WORST_FIRST.find((outcome) =>

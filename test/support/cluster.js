@@ -13,13 +13,15 @@ const RBAC = 'rbac.authorization.k8s.io';
 
 let shared;
 
-/** The control plane that tests share, started on first use. Call it in a `before` hook. */
+/** The control plane that the tests of a file share, started on first use. Call it in a `before` hook. */
 export function sharedCluster() {
   return (shared ??= startCluster());
 }
 
 export async function stopSharedCluster() {
-  await shared?.then((cluster) => cluster.stop());
+  const stopping = shared;
+  shared = undefined;
+  await stopping?.then((cluster) => cluster.stop());
 }
 
 /** A control plane of one's own, for tests that would disturb others. The caller stops it. */

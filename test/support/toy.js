@@ -2,7 +2,7 @@ import { conditionFields, defineFunction, view } from '../../adapters/reconciler
 import { definitionOf, objectOf } from './definitions.js';
 
 const definition = definitionOf({ group: 'toys.test', kind: 'Toy' });
-let defined;
+const defined = new WeakMap();
 
 export const Toy = view({
   apiVersion: 'toys.test/v1',
@@ -34,6 +34,7 @@ export function toyFunction(reconcile, more) {
 }
 
 export async function makeToy(cluster, namespace, name, spec = {}) {
-  await (defined ??= cluster.define(definition));
+  if (!defined.has(cluster)) defined.set(cluster, cluster.define(definition));
+  await defined.get(cluster);
   return cluster.create(objectOf(definition, { namespace, name }, { spec }));
 }

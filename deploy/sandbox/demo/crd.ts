@@ -27,10 +27,10 @@ export const crdComesBack: Step = {
     stage.say(`  The Widget is back after ${since()}; the API server holds creates for a new CRD's first 2 s.`);
 
     return [
-      `kubectl delete crd ${NAME} --wait=false`,
-      `kubectl get events --field-selector involvedObject.name=${NAME}`,
-      `curl ${stage.url}/on-crd-deleted -d '{"kind": "CustomResourceDefinition", "name": "${NAME}"}'`,
       `${stage.reflex} guard list`,
+      `curl ${stage.url}/on-crd-deleted -d '{"kind": "CustomResourceDefinition", "name": "${NAME}"}'`,
+      `kubectl delete crd ${NAME}`,
+      `kubectl get events --field-selector involvedObject.name=${NAME}`,
     ];
   },
 };

@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../../adapters/kubernetes/objects.ts';
 import { type Cluster, isLostRace, type ReflexFunction } from '../../../adapters/reconciler/index.ts';
-import { runPass, withCluster } from '../../../adapters/reconciler/pass.ts';
+import { runPassPatiently, withCluster } from '../../../adapters/reconciler/pass.ts';
 import type { Runtime } from '../../../adapters/reconciler/session.ts';
 import type { Reply } from '../../../adapters/reconciler/wire.ts';
 import onCrdDeleted from '../index.ts';
@@ -36,11 +35,7 @@ export async function asCommand<T>(runtime: Runtime, work: (cluster: Cluster) =>
 export async function passOver(runtime: Runtime, name: string): Promise<Reply> {
   const reconciler = onCrdDeleted.reconcilers.find((each) => each.target === Labelled);
   if (!reconciler) throw new Error('nothing reconciles CRDs');
-  for (let attempt = 1; ; attempt++) {
-    const reply = await runPass(onCrdDeleted, runtime, { reconciler, target: { name } });
-    if (reply.reason !== 'Conflict' || attempt === ATTEMPTS) return reply;
-    await sleep(20 * attempt);
-  }
+  return runPassPatiently(onCrdDeleted, runtime, { reconciler, target: { name } });
 }
 
 export async function setLabel(runtime: Runtime, name: string, value: string | null): Promise<void> {
