@@ -31,7 +31,10 @@ async function show(stage: Stage, saying: string, base: string, act: () => Promi
   stage.say(`  ${describePass(pass)}`);
 
   const response = await fetch(`${base}/metas?schema=olm.bundle`, { signal: stage.signal });
-  if (!response.ok) return stage.say(`  It is not served: ${pass.reply.message ?? response.statusText}`);
+  if (!response.ok) {
+    stage.say(`  It is not served: ${pass.reply.message ?? response.statusText}`);
+    return;
+  }
   const bundles = (await response.text()).trim().split('\n');
   stage.say(`  It serves ${bundles.map((line) => (JSON.parse(line) as { name: string }).name).join(' and ')}`);
 }
