@@ -62,9 +62,10 @@ export function stateOf(job: Job, unsorted: readonly JobPod[]): JobState {
 }
 
 /** What the newest Warning about a Job without a pod, or about a pod that has not started, says. */
-export function obstacleIn(warnings: readonly Warning[]): Obstacle | undefined {
+export function obstacleIn(warnings: readonly Warning[], earlierPods: readonly JobPod[]): Obstacle | undefined {
   const [newest] = newestFirst(warnings.filter(({ reason = '' }) => !TOLD_BY_STATUS.includes(reason)));
-  if (!newest) return undefined;
+  // A pod that was made since shows that the refusal is over.
+  if (!newest || earlierPods.some((pod) => created(pod) >= created(newest))) return undefined;
   // Each try names another pod, which would make a new message of the same refusal.
   const message = newest.message?.replace(/pods "[^"]*"/, 'the pod');
   return { reason: newest.reason ?? 'Error', message: brief(message) };
@@ -119,8 +120,11 @@ function lastWords(container: string, ending: { exitCode?: number; reason?: stri
 }
 
 function newestFirst<T extends JobPod | Warning>(objects: readonly T[]): T[] {
-  const created = ({ metadata }: T): number => Date.parse(metadata.creationTimestamp ?? '');
   return objects.toSorted((a, b) => created(b) - created(a));
+}
+
+function created({ metadata }: JobPod | Warning): number {
+  return Date.parse(metadata.creationTimestamp ?? '');
 }
 
 function brief(text = ''): string {

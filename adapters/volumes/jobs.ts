@@ -138,9 +138,11 @@ export class Jobs {
 async function observe(cluster: Cluster, job: Job): Promise<JobState> {
   const pods = await cluster.list(JobPod, podsOf(job));
   const state = stateOf(job, pods);
-  if (state.is !== 'starting') return state;
-  const { namespace, uid } = (pods[0] ?? job).metadata;
-  const obstacle = obstacleIn(await cluster.list(Warning, { namespace, keys: { about: uid } }));
+  if (state.is !== 'starting' && state.is !== 'retrying') return state;
+  const pending = pods.find(({ status }) => status?.phase !== 'Failed');
+  const { namespace, uid } = (pending ?? job).metadata;
+  const warnings = await cluster.list(Warning, { namespace, keys: { about: uid } });
+  const obstacle = obstacleIn(warnings, pending ? [] : pods);
   return obstacle ? { is: 'stuck', ...obstacle } : state;
 }
 

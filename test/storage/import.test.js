@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { assertHolds, MIB, need, sampleDisk } from '../jobs/harness.js';
 import { conditionOf } from '../support/cdi.js';
+import { afterTest } from '../support/cleanup.js';
 import { startRegistry, tarOf } from '../support/registry.js';
 import { selfSigned } from '../support/servers.js';
 import { found, unique } from '../support/wait.js';
@@ -42,7 +43,7 @@ describe('importing into a DataVolume', () => {
     execFileSync('qemu-img', ['compare', '-q', '-f', format, '-F', 'raw', world.site.file(image), path]);
   };
 
-  together('a good source', {
+  const good = {
     async 'goes through the phases and conditions that KubeVirt expects'() {
       const requests = [];
       const volume = await fromHttp((_request, response) => requests.push(response));
@@ -128,7 +129,7 @@ describe('importing into a DataVolume', () => {
       assert.notEqual((await world.cluster.get(volume)).status.phase, 'Succeeded');
       await arrives(volume, Buffer.alloc(8 * MIB));
     },
-  });
+  };
 
   async function fails(volume, { phase, reason, message, running = 'Error' }) {
     await world.says(volume, 'Running', running, message);
@@ -140,7 +141,7 @@ describe('importing into a DataVolume', () => {
     return volume;
   }
 
-  together('a bad source', {
+  const bad = {
     async 'an HTML page is named, and the import succeeds once the server has recovered'() {
       let body = '<!DOCTYPE html><html><body>Back soon</body></html>';
       const volume = await fromHttp((_request, response) => response.end(body));
@@ -177,13 +178,19 @@ describe('importing into a DataVolume', () => {
     async 'a qcow2 with a backing file is refused, and tried again when its Job is deleted'() {
       const path = `${world.site.directory()}/overlay`;
       execFileSync('qemu-img', ['create', '-qf', 'qcow2', '-F', 'raw', '-b', world.site.file(disk), path]);
-      let body = execFileSync('cat', [path]);
+      let body = readFileSync(path);
       const volume = await fromHttp((_request, response) => response.end(body));
       await fails(volume, { phase: 'Failed', reason: 'UnsafeImage', message: /backing file/ });
       assert.match(conditionOf(await world.cluster.get(volume), 'Ready').message, /delete Job import-dv-/);
       body = disk;
       await world.cluster.delete(jobOf(volume));
       await arrives(volume);
+    },
+
+    async 'a vmdk that names another file is refused'() {
+      const path = `${world.site.directory()}/flat.vmdk`;
+      execFileSync('qemu-img', ['create', '-qf', 'vmdk', '-o', 'subformat=monolithicFlat', path, '1M']);
+      await fails(await fromHttp(readFileSync(path)), { phase: 'Failed', reason: 'UnsafeImage', message: /vmdk/ });
     },
 
     async 'node pull is refused by name where there is no kubelet'() {
@@ -193,6 +200,18 @@ describe('importing into a DataVolume', () => {
         reason: 'ImagePullFailed',
         message: /pullMethod: node needs a real kubelet/,
       });
+    },
+
+    async 'a retry that is refused is reported in place of the failure before it'() {
+      const account = await add('ServiceAccount', unique('importer'));
+      const volume = await fromHttp(
+        (_request, response) => response.writeHead(503).end(),
+        {},
+        { serviceAccountName: account.metadata.name },
+      );
+      await fails(volume, { reason: 'DownloadFailed', message: /503/ });
+      await world.cluster.delete(account);
+      await fails(volume, { reason: 'FailedCreate', message: /not found/ });
     },
 
     async 'a refused pod is reported in the words of the refusal'() {
@@ -205,5 +224,19 @@ describe('importing into a DataVolume', () => {
       await add('ServiceAccount', 'nobody');
       await arrives(volume, Buffer.alloc(0));
     },
+  };
+
+  together('from each source', { ...good, ...bad });
+
+  it('names a missing qemu-img, and replaces a Job that ran out of tries', async () => {
+    const { PATH } = process.env;
+    const image = world.site.converted(disk, 'qcow2');
+    afterTest(() => (process.env.PATH = PATH));
+    process.env.PATH = world.site.directory();
+    const volume = await fromHttp(image);
+    await fails(volume, { reason: 'QemuImgMissing', message: /qemu-img/ });
+    const { uid } = (await world.cluster.patch(jobOf(volume), { spec: { backoffLimit: 0 } })).metadata;
+    await world.until(jobOf(volume), ({ metadata }) => metadata.uid !== uid);
+    await world.until(volume, ({ status }) => status.restartCount === 2);
   });
 });

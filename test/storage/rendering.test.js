@@ -233,7 +233,7 @@ for (const isUpstream of [false, true]) {
         await world.refuses(volume, /has no CSIDriver/, 'NoCSIDriverForExternalPopulation');
         await world.own({ apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', metadata: { name: provisioner } });
         assert.equal((await world.claim(volume)).metadata.annotations[cdi('externalPopulation')], 'true');
-        await world.addVolume({ storageClassName });
+        await world.provide(await world.claim(volume));
         await world.phase(volume, 'Succeeded');
       },
     });
@@ -321,7 +321,7 @@ for (const isUpstream of [false, true]) {
         await world.cluster.patch(claim, {
           metadata: annotated({ [cdi('storage.persistentVolumeList')]: '["listed"]' }),
         });
-        await world.addVolume({ storageClassName: claim.spec.storageClassName });
+        await world.provide(claim);
         await world.until(claim, ({ metadata }) => metadata.uid !== claim.metadata.uid);
       },
     });
@@ -368,6 +368,10 @@ for (const isUpstream of [false, true]) {
         [{ source: { ...http.source, blank: {} } }, /exactly one of spec.source/],
         [{ sourceRef: { kind: 'DataSource', name: 'a' } }, /exactly one of spec.source/],
         [{ contentType: 'archive' }, /spec.contentType/],
+        [{ storage: { storageClassName: 'Fast Disks' } }, /spec.storage.storageClassName is not a valid name/],
+        [{ storage: { accessModes: ['RWO'] } }, /spec.storage.accessModes must be among/],
+        [{ storage: { volumeMode: 'block' } }, /spec.storage.volumeMode/],
+        [{ source: { registry: { url, secretRef: 'other/login' } } }, /spec.source.registry.secretRef/],
         [{ checkpoints: [{ previous: '', current: 'a' }] }, /spec.checkpoints/],
         [{ source: { http: { url: 'file:///disk' } } }, /spec.source.http.url/],
         [{ source: { http: { ...http.source.http, checksum: 'crc:1' } } }, /spec.source.http.checksum/],

@@ -123,15 +123,20 @@ describe('a finished volume', () => {
     await assertLeftAlone(volume);
   });
 
-  it('is filled once, though the answer to every write is lost once and passes race', async () => {
+  it('is filled once, though the answer to each kind of write is lost once and passes race', async () => {
     let downloads = 0;
     const url = await world.site.serve((_request, response) => response.end(Buffer.alloc(4096, ++downloads)));
     const volume = await world.importing({ http: { url } }, { storage });
     const { proxy, runtime } = await proxied();
-    let writes = 0;
-    proxy.intercept = (request) => void (request.loseResponse = request.method !== 'GET' && ++writes % 2 === 1);
+    const lost = new Set();
+    proxy.intercept = (request) => {
+      const write = `${request.method} ${request.path}`;
+      request.loseResponse = (status) =>
+        request.method !== 'GET' && status < 300 && !lost.has(write) && lost.add(write);
+    };
     await Promise.all([drive(volume, 'Succeeded', runtime), drive(volume, 'Succeeded', runtime)]);
     assert.equal(downloads, 1);
+    assert.ok(lost.size >= 6);
     await world.node.write(volume, VM_DATA);
     await assertLeftAlone(volume);
   });

@@ -143,6 +143,11 @@ class World {
     });
   }
 
+  /** Binds `claim` as a provisioner would. Any other new PV is noticed only at Kubernetes' next resync. */
+  provide({ metadata: { namespace, name, uid }, spec: { storageClassName } }) {
+    return this.addVolume({ storageClassName, claimRef: { namespace, name, uid } });
+  }
+
   /** A blank DataVolume, unless `spec` has another source. */
   dataVolume(spec, metadata) {
     return this.cluster.create({
