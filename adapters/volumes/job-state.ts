@@ -78,7 +78,7 @@ function hasStarted({ status }: JobPod): boolean {
 function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
   const unplaced = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unplaced) return { reason: unplaced.reason ?? 'Unschedulable', message: brief(unplaced.message) };
-  const crash = status.phase === 'Pending' ? crashIn(status) : undefined;
+  const crash = crashIn(status);
   if (crash) return crash;
   for (const { state } of [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])]) {
     const { reason, message = reason } = state?.waiting ?? {};
@@ -89,7 +89,12 @@ function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
 }
 
 /** A sidecar that keeps failing is restarted, so its pod never fails. */
-function crashIn({ initContainerStatuses = [] }: NonNullable<JobPod['status']>): Obstacle | undefined {
+function crashIn({
+  initContainerStatuses = [],
+  containerStatuses,
+}: NonNullable<JobPod['status']>): Obstacle | undefined {
+  // Once the work is over, a sidecar is killed, which is no crash.
+  if (containerStatuses?.[0]?.state?.terminated) return undefined;
   for (const { name = '', state, lastState } of initContainerStatuses) {
     const ending = state?.running ? undefined : (state?.terminated ?? lastState?.terminated);
     if (ending?.exitCode) return lastWords(name, ending);

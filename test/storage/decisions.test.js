@@ -79,6 +79,18 @@ describe('a Job', () => {
       { phase: 'Pending', initContainerStatuses: ended('container-disk', { message: 'two files\n' }) },
       /^stuck Error container container-disk ended with code 1 \(Error\): two files$/,
     ],
+    'a sidecar that crashes after the importer has started': [
+      { phase: 'Running', initContainerStatuses: ended('container-disk', {}) },
+      /^stuck Error container container-disk/,
+    ],
+    'success, though the sidecar had to be killed': [
+      {
+        phase: 'Running',
+        initContainerStatuses: ended('container-disk', { exitCode: 137 }),
+        containerStatuses: ended('import', { exitCode: 0 }),
+      },
+      /^running/,
+    ],
     'a kill': [
       { phase: 'Failed', containerStatuses: ended('import', { exitCode: 137, reason: 'OOMKilled' }) },
       /^retrying .*137 \(OOMKilled\)$/,
