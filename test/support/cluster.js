@@ -31,6 +31,11 @@ export async function startCluster({ apiServerArgs } = {}) {
   return new Cluster(await startControlPlane({ programs, dataDir: folder, apiServerArgs }), programs, folder);
 }
 
+/** A cluster that runs already. It has no `kubectl` and no `stop`; close its `api`. */
+export function clusterAt(kubeconfig) {
+  return new Cluster({ kubeconfig });
+}
+
 /** An administrator's access to a real cluster. Each method takes a manifest, or as much of one as names an object. */
 class Cluster {
   constructor(plane, programs, folder) {
