@@ -30,6 +30,9 @@ export const ANNOTATION = {
   usePopulator: 'cdi.kubevirt.io/storage.usePopulator',
 } as const;
 
+/** On each PVC made for a DataVolume: the version of the rules by which its annotations are to be read. */
+export const CLAIM_VERSION = 'kube-reflex.dev/claim-version';
+
 /** On what CDI makes. Users' selectors and alerts rely on them. */
 export const CDI_LABELS = {
   app: 'containerized-data-importer',

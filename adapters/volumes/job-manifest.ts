@@ -112,7 +112,10 @@ export function templateHash(plan: JobPlan, setting: JobSetting): string {
   return hashOf(podTemplate(plan, setting)).slice(0, 16);
 }
 
-function podTemplate(plan: JobPlan, setting: JobSetting): { metadata: Record<string, object>; spec: object } {
+export function podTemplate(
+  plan: Omit<JobPlan, 'namespace' | 'target' | 'subjectUid'>,
+  setting: JobSetting,
+): { metadata: Record<string, object>; spec: object } {
   const { config, node } = plan;
   const { nodeSelector, affinity, tolerations } = config.workload ?? {};
   const complete = (container: Container): object => ({

@@ -75,7 +75,7 @@ function hasStarted({ status }: JobPod): boolean {
   return status?.phase === 'Running' || status?.phase === 'Succeeded';
 }
 
-function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
+export function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
   const unplaced = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
   if (unplaced) return { reason: unplaced.reason ?? 'Unschedulable', message: brief(unplaced.message) };
   const crash = crashIn(status);

@@ -154,7 +154,7 @@ async function claimInUse(cluster: Cluster, { namespace, writesTo: claim }: JobR
 }
 
 /** OpenShift admits only the IDs that it gave the namespace. Anywhere else, QEMU's own serve best. */
-async function identityIn(cluster: Cluster, name: string): Promise<{ user: number; group: number }> {
+export async function identityIn(cluster: Cluster, name: string): Promise<{ user: number; group: number }> {
   const ranges = (await cluster.get(JobNamespace, { name }))?.metadata.annotations ?? {};
   const user = parseInt(ranges[UID_RANGE] ?? '') || QEMU_ID;
   return { user, group: parseInt(ranges[GROUP_RANGE] ?? '') || user };

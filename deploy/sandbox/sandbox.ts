@@ -74,7 +74,8 @@ async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSigna
   await stage.until('the event source', () => loop.isReady() && standIn.isReady());
 
   const suggestions: string[] = [];
-  const steps = flags.demo ? STEPS.filter(({ shows }) => flags.functions.includes(shows)) : [];
+  const runs = (name: string): boolean => flags.functions.includes(name);
+  const steps = flags.demo ? STEPS.filter(({ shows, needs = [] }) => [shows, ...needs].every(runs)) : [];
   for (const step of steps) suggestions.push(...(await step.play(stage)));
   const firstLines = ['kubectl get crd', `curl -X POST ${server.url}/${flags.functions[0] ?? ''}`];
   invite([...shellSetup(plane.kubeconfig, programs.kubectl), ...firstLines, ...suggestions], dataDir);

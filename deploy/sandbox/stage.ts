@@ -19,6 +19,8 @@ export interface Pass {
 export interface Step {
   /** It is left out unless this function runs. */
   readonly shows: string;
+  /** Or unless these do too. */
+  readonly needs?: readonly string[];
   /** Returns commands for the user to try afterwards. */
   play(stage: Stage): Promise<string[]>;
 }

@@ -1,6 +1,7 @@
 import {
   ANNOTATION,
   CDI_VERSION,
+  CLAIM_VERSION,
   claimSpecFields,
   finishedFields,
   ownerFields,
@@ -8,8 +9,7 @@ import {
 } from '../../adapters/cdi/index.ts';
 import { conditionFields, type Seen, view } from '../../adapters/reconciler/index.ts';
 
-/** On each PVC that this function made: the version of the rules by which its annotations are to be read. */
-export const CLAIM_VERSION = 'kube-reflex.dev/claim-version';
+export { CLAIM_VERSION };
 
 const NAMED = { namespace: 'string', name: 'string' } as const;
 const REMOTE = { url: 'string', secretRef: 'string', certConfigMap: 'string' } as const;

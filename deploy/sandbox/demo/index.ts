@@ -1,6 +1,7 @@
 import type { Step } from '../stage.ts';
 import { catalogStep } from './catalog.ts';
 import { crdComesBack } from './crd.ts';
+import { goldenImageReturns } from './cron.ts';
 import { diskArrives } from './storage.ts';
 
-export const STEPS: readonly Step[] = [crdComesBack, catalogStep, diskArrives];
+export const STEPS: readonly Step[] = [crdComesBack, catalogStep, diskArrives, goldenImageReturns];

@@ -1,0 +1,50 @@
+/** Who is reading a copy. Only objects in its own namespace count, or any tenant could keep an image from going. */
+import { CDI_VERSION } from '../../../adapters/cdi/index.ts';
+import { type Cluster, type Resource, view } from '../../../adapters/reconciler/index.ts';
+import { ClaimUser } from '../../../adapters/volumes/job-views.ts';
+import { Snapshot } from '../views.ts';
+import type { Copy } from './identity.ts';
+
+const KINDS = { pvc: 'PersistentVolumeClaim', snapshot: 'VolumeSnapshot' };
+
+const CloneSource = view({
+  apiVersion: CDI_VERSION,
+  kind: 'VolumeCloneSource',
+  scope: 'namespaces',
+  keys: { name: 'spec.source.name', kind: 'spec.source.kind' },
+  fields: {},
+});
+
+/** A claim that the driver is still to fill from its data source. */
+const UnfilledClaim = view({
+  name: 'UnfilledClaim',
+  apiVersion: 'v1',
+  kind: 'PersistentVolumeClaim',
+  scope: 'namespaces',
+  where: [{ path: 'status.phase', is: 'Pending' }],
+  keys: { name: 'spec.dataSourceRef.name', kind: 'spec.dataSourceRef.kind' },
+  fields: {},
+});
+
+export const READER_VIEWS = [CloneSource, UnfilledClaim, ClaimUser];
+
+/** The kind and name of one reader, if there is any. */
+export async function readerOf(
+  cluster: Cluster,
+  namespace: string,
+  { name, format }: Copy,
+): Promise<string | undefined> {
+  const bySource = { namespace, keys: { name, kind: KINDS[format] } };
+  const byClaim = { namespace, keys: { claim: name } };
+  const lists: Promise<Resource[]>[] = [cluster.list(CloneSource, bySource), cluster.list(UnfilledClaim, bySource)];
+  if (format === 'pvc') {
+    const isBeingCut = ({ metadata, status }: Snapshot): boolean =>
+      metadata.name !== name && !status?.readyToUse && !status?.error;
+    lists.push(
+      cluster.list(ClaimUser, byClaim),
+      cluster.list(Snapshot, byClaim).then((all) => all.filter(isBeingCut)),
+    );
+  }
+  const [reader] = (await Promise.all(lists)).flat();
+  return reader && `${reader.kind} ${reader.metadata.name}`;
+}

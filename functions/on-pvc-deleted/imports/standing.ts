@@ -1,0 +1,42 @@
+import { ApiError, failed, isLostRace, type Outcome, waiting } from '../../../adapters/reconciler/index.ts';
+import type { Format } from './identity.ts';
+
+/** How far one import has got. */
+export interface Standing {
+  readonly outcome: Outcome;
+  /** The reason of the cron's Progressing condition. */
+  readonly progress: string;
+  /** Set once it can be cloned in the wanted format. */
+  readonly usableAs?: Format;
+  /** Its PVC is filled, and the snapshot of it asked for. */
+  readonly awaitsSnapshot?: boolean;
+  /** Nothing of it existed when the pass began. */
+  readonly isNew?: boolean;
+  /** Nor does anything now. */
+  readonly isAbsent?: boolean;
+}
+
+export const NO_IMPORT = 'NoImport';
+
+export function heldBy(outcome: Outcome): Standing {
+  return { outcome, progress: outcome.reason ?? NO_IMPORT };
+}
+
+export function untilDeleted(kind: string, name: string): Standing {
+  return heldBy(waiting('Terminating', `waiting for ${kind} ${name} to be deleted, to make it again`));
+}
+
+export function untilRead(reader: string, kind: string, name: string): Standing {
+  return heldBy(waiting('InUse', `${kind} ${name} is to be replaced, once ${reader} no longer reads it`));
+}
+
+/** What the cron may not delete, and cannot use. */
+export function inTheWay(kind: string, name: string, fault: string): Standing {
+  return heldBy(waiting('NameTaken', `${kind} ${name} ${fault}; delete it to have it imported`, { event: 'Warning' }));
+}
+
+/** For a `catch` around a create. */
+export function refused(error: unknown): Standing {
+  if (!(error instanceof ApiError) || isLostRace(error)) throw error;
+  return heldBy(failed(error.message.includes('exceeded quota') ? 'ErrExceededQuota' : 'CreateFailed', error.message));
+}

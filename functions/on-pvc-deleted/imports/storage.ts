@@ -1,0 +1,51 @@
+/** Where and how a cron's imports are to be kept. */
+import { CDI_VERSION, classFor, snapshotClassOf, stringFields } from '../../../adapters/cdi/index.ts';
+import { type Cluster, view } from '../../../adapters/reconciler/index.ts';
+import { NOTE } from '../names.ts';
+import { type Claim, claimTemplateOf, type Cron, templateOf } from '../views.ts';
+import type { Format } from './identity.ts';
+
+export const CronProfile = view({
+  apiVersion: CDI_VERSION,
+  kind: 'StorageProfile',
+  scope: 'cluster',
+  fields: {
+    metadata: { annotations: stringFields(NOTE.preferReadWriteOnce, NOTE.snapshotClass) },
+    status: { dataImportCronSourceFormat: 'string', snapshotClass: 'string' },
+  },
+});
+
+export interface Storage {
+  readonly className?: string;
+  readonly lacksProfile?: boolean;
+  /** Unknown while there is no class or profile, as between two defaults. What there is then stays as it is. */
+  readonly format?: Format;
+  readonly snapshotClass?: string;
+  readonly prefersReadWriteOnce?: boolean;
+}
+
+export async function storageFor(cluster: Cluster, cron: Cron): Promise<Storage> {
+  // `spec.pvc` leaves an unset class to Kubernetes, which knows no virt default.
+  const contentType = templateOf(cron).pvc ? 'any' : 'kubevirt';
+  const storageClass = await classFor(cluster, claimTemplateOf(cron).storageClassName, contentType);
+  if (!storageClass) return {};
+  const className = storageClass.metadata.name;
+  const profile = await cluster.get(CronProfile, { name: className });
+  if (!profile) return { className, lacksProfile: true };
+  const { metadata, status = {} } = profile;
+  const known = { className, prefersReadWriteOnce: metadata.annotations?.[NOTE.preferReadWriteOnce] === 'true' };
+  if (!status.dataImportCronSourceFormat) return known;
+  if (status.dataImportCronSourceFormat !== 'snapshot') return { ...known, format: 'pvc' };
+  const snapshotClass =
+    metadata.annotations?.[NOTE.snapshotClass] ||
+    status.snapshotClass ||
+    (await snapshotClassOf(cluster, storageClass.provisioner ?? ''));
+  return { ...known, format: 'snapshot', snapshotClass };
+}
+
+/** A claim that was made for the wanted class never is, whatever admission made of it, or it would be remade for ever. */
+export function isMisplaced({ metadata, spec }: Claim, { className }: Storage): boolean {
+  return (
+    className !== undefined && ![spec?.storageClassName, metadata.annotations?.[NOTE.storageClass]].includes(className)
+  );
+}

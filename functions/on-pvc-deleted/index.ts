@@ -1,0 +1,61 @@
+/** Keeps each DataImportCron's image imported, whatever is deleted, and tells of each DataSource whether it is Ready. */
+import {
+  CONFIG_VIEWS,
+  ImageStream,
+  SnapshotClass,
+  STAND_DOWN_VIEWS,
+  StorageClass,
+  unlessCdiRuns,
+} from '../../adapters/cdi/index.ts';
+import { defineFunction } from '../../adapters/reconciler/index.ts';
+import { MIRROR_SETS } from '../../adapters/registry/in-cluster.ts';
+import { JobNamespace } from '../../adapters/volumes/job-views.ts';
+import { reconcileCron } from './cron.ts';
+import { reconcileDataSource } from './data-source.ts';
+import { AccessReview } from './grant.ts';
+import { READER_VIEWS } from './imports/readers.ts';
+import { CronProfile } from './imports/storage.ts';
+import { ConfigMap, Secret } from './poll/access.ts';
+import { SourceClaim } from './poll/in-cluster.ts';
+import { Poller } from './poll/node.ts';
+import { cleanUpAfter, DISPOSABLE_VIEWS } from './retention.ts';
+import { Claim, Cron, DataSource, DataVolume, Snapshot } from './views.ts';
+
+export default defineFunction({
+  name: 'on-pvc-deleted',
+  reconcilers: [
+    unlessCdiRuns({
+      target: Cron,
+      namedBy: DISPOSABLE_VIEWS.map((view) => ({ view, name: 'cron' })),
+      reconcile: reconcileCron,
+      absent: cleanUpAfter,
+    }),
+    unlessCdiRuns({ target: DataSource, reconcile: reconcileDataSource }),
+  ],
+  reads: [
+    ...STAND_DOWN_VIEWS,
+    ...CONFIG_VIEWS,
+    ...MIRROR_SETS,
+    ...READER_VIEWS,
+    StorageClass,
+    CronProfile,
+    SnapshotClass,
+    ImageStream,
+    SourceClaim,
+    JobNamespace,
+  ],
+  writes: [
+    [Cron, 'patch', 'status'],
+    [DataSource, 'create', 'patch', 'status'],
+    [DataVolume, 'create', 'patch', 'delete'],
+    [Claim, 'patch', 'delete'],
+    [Snapshot, 'create', 'patch', 'delete'],
+    [Poller, 'create', 'delete'],
+    ...DISPOSABLE_VIEWS.map((view) => [view, 'delete'] as const),
+  ],
+  unwatched: [
+    [Secret, 'get'],
+    [ConfigMap, 'get'],
+    [AccessReview, 'review'],
+  ],
+});
