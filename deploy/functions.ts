@@ -6,6 +6,7 @@ const BUILT_IN = new Map<string, () => Promise<{ default: ReflexFunction }>>([
   ['on-crd-deleted', () => import('../functions/on-crd-deleted/index.ts')],
   ['on-catalog-poll', () => import('../functions/on-catalog-poll/index.ts')],
   ['on-storage-available', () => import('../functions/on-storage-available/index.ts')],
+  ['on-snapshot-ready', () => import('../functions/on-snapshot-ready/index.ts')],
   ['on-pvc-deleted', () => import('../functions/on-pvc-deleted/index.ts')],
 ]);
 

@@ -43,6 +43,8 @@ export interface JobPlan {
   readonly namespace: string;
   /** What the Job works for. It gives the Job its name, and owns it if they share a namespace. */
   readonly target: Resource;
+  /** More labels and annotations of the Job itself. */
+  readonly marks?: { readonly labels: object; readonly annotations: object };
   /** The uid of what is being filled. A Job made for another is replaced, however far it got. */
   readonly subjectUid: string;
   readonly config: Config;
@@ -80,8 +82,9 @@ export function jobManifest(plan: JobPlan, setting: JobSetting, earlierFailures:
     metadata: {
       namespace,
       name: jobName(setting.task, target.metadata),
-      labels: template.metadata.labels,
+      labels: { ...plan.marks?.labels, ...template.metadata.labels },
       annotations: {
+        ...plan.marks?.annotations,
         [JOB_ANNOTATION.version]: '1',
         [JOB_ANNOTATION.target]: target.metadata.name,
         [JOB_ANNOTATION.targetNamespace]: target.metadata.namespace,

@@ -8,11 +8,17 @@ import {
   type ImportResult,
   TERMINATION_VARIABLE,
 } from '../../adapters/volumes/import-contract.ts';
+import { runCopy } from './clone/copy.ts';
+import { runGrow } from './clone/grow.ts';
 import { JobFailure, resultOf } from './failure.ts';
 import { runImport } from './import/index.ts';
 import type { Job, Success } from './job.ts';
 
-const COMMANDS = new Map<string, (job: Job) => Promise<Success>>([['import', runImport]]);
+const COMMANDS = new Map<string, (job: Job) => Promise<Success>>([
+  ['import', runImport],
+  ['copy', runCopy],
+  ['grow', runGrow],
+]);
 
 async function run(name: string, job: Job): Promise<ImportResult> {
   try {

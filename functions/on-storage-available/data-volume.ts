@@ -3,6 +3,7 @@ import { blocked, type Cluster, done, type Outcome, type Ref, waiting } from '..
 import { adopt } from './claim/adopt.ts';
 import { createClaim } from './claim/create.ts';
 import { checkStaticVolume, isOnStaticTrial } from './claim/static.ts';
+import { noteCloned } from './clone/marks.ts';
 import { isProgress, type Progress } from './progress.ts';
 import { sourceOf, tidySources } from './sources/index.ts';
 import { publish } from './status.ts';
@@ -15,7 +16,7 @@ export async function reconcileDataVolume(volume: DataVolume, cluster: Cluster):
   }
   const found = await cluster.get(Claim, refOf(volume));
   // A Job names its claim, so one that outlived the last PVC would write into the next.
-  if (!found) await tidySources(cluster, refOf(volume), volume);
+  if (!found) await tidySources(cluster, refOf(volume), volume, { awaitsClaim: true });
   const progress = await (found ? advance(cluster, volume, found) : createClaim(cluster, volume));
   await publish(cluster, volume, progress);
   if (found && !progress.isFilling) await tidySources(cluster, refOf(volume), volume);
@@ -68,6 +69,7 @@ async function finish(cluster: Cluster, volume: DataVolume, found: Claim): Promi
   if (populatedFor === name && heldBack === undefined && claim.status?.phase === 'Bound') {
     await cluster.patch(DataVolume, volume, { metadata: { annotations: { [ANNOTATION.prePopulated]: name } } });
   }
+  await noteCloned(cluster, volume, claim);
   return { phase: 'Succeeded', claim, outcome: done() };
 }
 

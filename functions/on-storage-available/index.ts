@@ -12,6 +12,7 @@ import {
 import { defineFunction } from '../../adapters/reconciler/index.ts';
 import { MIRROR_SETS } from '../../adapters/registry/in-cluster.ts';
 import { AvailableVolume } from './claim/volumes.ts';
+import { CLONING } from './clone/views.ts';
 import { AnyConfig, KeptConfig, keepConfig, makeConfig } from './config.ts';
 import { reconcileDataVolume, tidyUpAfter } from './data-volume.ts';
 import { ClassVolume, keepProfile, KeptProfile, removeProfile } from './profiles/index.ts';
@@ -25,7 +26,7 @@ export default defineFunction({
   reconcilers: [
     unlessCdiRuns({
       target: DataVolume,
-      namedBy: [importJobs.namer],
+      namedBy: [importJobs.namer, ...CLONING.namers],
       reconcile: reconcileDataVolume,
       absent: tidyUpAfter,
     }),
@@ -41,6 +42,7 @@ export default defineFunction({
     ...STAND_DOWN_VIEWS,
     ...CONFIG_VIEWS,
     ...importJobs.reads,
+    ...CLONING.reads,
     ...MIRROR_SETS,
     StorageProfile,
     SnapshotClass,
@@ -55,13 +57,11 @@ export default defineFunction({
     [Claim, 'create', 'patch', 'delete'],
     importJobs.writes,
     importJobs.scratchWrites,
+    ...CLONING.writes,
     [KeptProfile, 'create', 'patch', 'status', 'delete'],
     [AnyConfig, 'create'],
     [KeptConfig, 'status'],
   ],
-  unwatched: [
-    [Secret, 'get'],
-    [ProxyAuthorities, 'get'],
-  ],
+  unwatched: [CLONING.unwatched, [Secret, 'get'], [ProxyAuthorities, 'get']],
   owners: [DataVolume],
 });

@@ -8,6 +8,7 @@ import {
   stringFields,
 } from '../../adapters/cdi/index.ts';
 import { conditionFields, type Seen, view } from '../../adapters/reconciler/index.ts';
+import { CLONE_NOTE } from '../../adapters/volumes/clone/names.ts';
 
 export { CLAIM_VERSION };
 
@@ -19,7 +20,7 @@ export const DataVolume = view({
   kind: 'DataVolume',
   scope: 'namespaces',
   fields: {
-    metadata: { labels: { '*': 'string' }, annotations: { '*': 'string' } },
+    metadata: { labels: { '*': 'string' }, annotations: { '*': 'string' }, finalizers: ['string'] },
     spec: {
       source: {
         http: {
@@ -73,6 +74,11 @@ export const Claim = view({
         ...finishedFields,
         ...stringFields(
           CLAIM_VERSION,
+          CLONE_NOTE.boundMessage,
+          CLONE_NOTE.error,
+          CLONE_NOTE.obstacle,
+          CLONE_NOTE.sourceNamespace,
+          CLONE_NOTE.type,
           ANNOTATION.bindImmediately,
           ANNOTATION.createdForDataVolume,
           ANNOTATION.fatalError,

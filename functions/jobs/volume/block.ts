@@ -40,7 +40,7 @@ export async function blockVolume(job: Job, path: string, options: { preallocati
 }
 
 /** `stat` gives no size for a device and Node cannot seek, so this finds the first byte that cannot be read. */
-async function measure(path: string): Promise<number> {
+export async function measure(path: string): Promise<number> {
   const file = await open(path, 'r');
   try {
     let [low, high] = [0, 2 ** 50];

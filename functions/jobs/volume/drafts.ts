@@ -22,7 +22,7 @@ export async function freeBytes(directory: string): Promise<number> {
   return blocks === 0 ? Infinity : bavail * bsize;
 }
 
-export async function syncDirectory(directory: string): Promise<void> {
+export async function syncDirectory(directory: string | Buffer): Promise<void> {
   const handle = await open(directory, 'r');
   // Not every network filesystem can.
   await handle.sync().catch(() => undefined);

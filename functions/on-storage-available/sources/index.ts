@@ -1,6 +1,7 @@
 /** Where a DataVolume's data comes from. */
 import { blocked, type Cluster, type Ref } from '../../../adapters/reconciler/index.ts';
 import type { Storage } from '../claim/render.ts';
+import { cloneSource } from '../clone/index.ts';
 import { type Progress, refusal } from '../progress.ts';
 import { type Claim, type ClaimSpec, type DataVolume, wishesOf } from '../views.ts';
 import { externalSource } from './external.ts';
@@ -23,7 +24,12 @@ export interface Source {
   /** Runs while the PVC is ours and unfinished. It is done when it returns the claim with a finished mark. */
   fill(cluster: Cluster, volume: DataVolume, claim: Claim): Promise<Progress>;
   /** Removes what `fill` made. Runs in every pass that leaves nothing being filled, also if the DataVolume is gone. */
-  tidy?(cluster: Cluster, target: Ref, volume?: DataVolume): Promise<void>;
+  tidy?(cluster: Cluster, target: Ref, volume?: DataVolume, moment?: Moment): Promise<void>;
+}
+
+interface Moment {
+  /** The DataVolume has no PVC, and `prepare` may follow. */
+  readonly awaitsClaim?: boolean;
 }
 
 /** By the field that asks for them. */
@@ -31,6 +37,9 @@ const SOURCES = new Map<string, Source>([
   ['source.http', importSource],
   ['source.registry', importSource],
   ['source.blank', importSource],
+  ['source.pvc', cloneSource],
+  ['source.snapshot', cloneSource],
+  ['sourceRef', cloneSource],
   ['dataSourceRef', externalSource],
 ]);
 
@@ -46,8 +55,8 @@ export function sourceOf(volume: DataVolume): Source | Progress {
   );
 }
 
-export async function tidySources(cluster: Cluster, target: Ref, volume?: DataVolume): Promise<void> {
-  for (const source of new Set(SOURCES.values())) await source.tidy?.(cluster, target, volume);
+export async function tidySources(cluster: Cluster, target: Ref, volume?: DataVolume, moment?: Moment): Promise<void> {
+  for (const source of new Set(SOURCES.values())) await source.tidy?.(cluster, target, volume, moment);
 }
 
 function sourceFields(volume: DataVolume): string[] {

@@ -1,0 +1,103 @@
+/** Whether a source can be cloned now. Each wait names what it waits for, and has read just that. */
+import { bytesOf, CDI_VERSION, controllerOf, refOf } from '../../cdi/index.ts';
+import { type Cluster, type Resource, waiting } from '../../reconciler/index.ts';
+import { CLONE_NOTE } from './names.ts';
+import { capacityOf, type CloneSource, held, type Phase, requestOf, type Step } from './order.ts';
+import { SnapshotContent, type SourceClaim, SourceOwner, type SourceSnapshot, SourceUser } from './views.ts';
+
+const MAX_NAMED_PODS = 5;
+
+type Snapshot = Resource & Pick<SourceSnapshot, 'status'>;
+
+export interface SnapshotFacts {
+  readonly driver: string;
+  /** Older snapshots do not tell. */
+  readonly volumeMode?: string;
+  /** 0 if the driver does not tell. */
+  readonly bytes: number;
+}
+
+export function withoutSource({ kind, name }: CloneSource): Step {
+  return held(
+    'Pending',
+    'CloneWithoutSource',
+    `The source ${kind === 'VolumeSnapshot' ? 'snapshot' : 'pvc'} ${name} doesn't exist`,
+  );
+}
+
+/** A disk fills what was requested, even where the volume turned out larger. */
+export function usedBytesOf(claim: SourceClaim): number {
+  return Math.min(requestOf(claim.spec), capacityOf(claim));
+}
+
+export function whyUnbound(claim: SourceClaim, phase: Phase): Step | undefined {
+  if (claim.metadata.deletionTimestamp) return held(phase, 'CloneWithoutSource', `${labelOf(claim)} is being deleted`);
+  if (claim.status?.phase === 'Bound' && capacityOf(claim) > 0) return undefined;
+  return { phase, outcome: waiting('CloneSourceNotReady', `waiting for ${labelOf(claim)} to be bound`) };
+}
+
+/** A claim is ready when it is bound, filled, and no pod can write to it. */
+export async function whyClaimNotReady(cluster: Cluster, claim: SourceClaim, phase: Phase): Promise<Step | undefined> {
+  return whyUnbound(claim, phase) ?? (await whyUnfilled(cluster, claim, phase)) ?? whyInUse(cluster, claim, phase);
+}
+
+export function whySnapshotNotReady(snapshot: Snapshot, phase: Phase, remedy?: string): Step | undefined {
+  const label = labelOf(snapshot);
+  if (snapshot.metadata.deletionTimestamp) return held(phase, 'CloneWithoutSource', `${label} is being deleted`);
+  if (snapshot.status?.readyToUse) return undefined;
+  const { error } = snapshot.status ?? {};
+  if (!error) return { phase, outcome: waiting('SnapshotNotReady', `waiting for ${label} to be ready to use`) };
+  // The snapshot controller keeps trying, and takes the error back if it succeeds.
+  const message = `${label} has failed: ${error.message ?? 'no cause is given'}`;
+  return held('Error', 'SnapshotFailed', remedy ? `${message}; ${remedy}` : message);
+}
+
+/** Some of these are known before the snapshot is ready. */
+export async function factsOf(cluster: Cluster, snapshot: SourceSnapshot): Promise<SnapshotFacts | Step> {
+  const { boundVolumeSnapshotContentName: name = '', restoreSize, readyToUse, error } = snapshot.status ?? {};
+  const notReady = whySnapshotNotReady(snapshot, 'Pending');
+  if (notReady && (error || !name || restoreSize === undefined)) return notReady;
+  const { driver, sourceVolumeMode } = (await cluster.get(SnapshotContent, { name }))?.spec ?? {};
+  if (!driver) {
+    const message = `the VolumeSnapshotContent of ${labelOf(snapshot)} does not exist`;
+    return held(readyToUse ? 'Error' : 'Pending', 'SnapshotContentMissing', message);
+  }
+  const volumeMode = sourceVolumeMode ?? snapshot.metadata.annotations?.[CLONE_NOTE.snapshotMode];
+  return { driver, volumeMode, bytes: bytesOf(restoreSize) ?? 0 };
+}
+
+export function labelOf(object: Resource): string {
+  const { namespace, name } = refOf(object);
+  return `${object.kind === 'PersistentVolumeClaim' ? 'PVC' : object.kind} ${namespace}/${name}`;
+}
+
+async function whyUnfilled(cluster: Cluster, claim: SourceClaim, phase: Phase): Promise<Step | undefined> {
+  const owner = controllerOf(claim);
+  if (owner?.kind !== 'DataVolume' || owner.apiVersion.split('/')[0] !== CDI_VERSION.split('/')[0]) return undefined;
+  const { namespace } = refOf(claim);
+  const volume = await cluster.get(SourceOwner, { namespace, name: owner.name });
+  if (volume?.status?.phase === 'Succeeded') return undefined;
+  const message = `waiting for DataVolume ${namespace}/${owner.name} to fill the source`;
+  return { phase, outcome: waiting('CloneSourceNotReady', message) };
+}
+
+async function whyInUse(cluster: Cluster, claim: SourceClaim, phase: Phase): Promise<Step | undefined> {
+  const { namespace, name } = refOf(claim);
+  const users = await cluster.list(SourceUser, { namespace, keys: { claim: name } });
+  const writers = users.filter((pod) => canWrite(pod, name)).map(({ metadata }) => metadata.name);
+  if (writers.length === 0) return undefined;
+  const more = writers.length > MAX_NAMED_PODS ? ' and others' : '';
+  const pods = `${writers.length > 1 ? 'pods' : 'pod'} ${writers.slice(0, MAX_NAMED_PODS).join(', ')}${more}`;
+  return held(phase, 'CloneSourceInUse', `waiting for ${pods} to stop using ${labelOf(claim)}`);
+}
+
+/** A volume that no container names still counts: KubeVirt hot-plugs disks that way. */
+function canWrite({ spec = {} }: SourceUser, claimName: string): boolean {
+  const containers = [spec.initContainers, spec.containers, spec.ephemeralContainers].flatMap((each) => each ?? []);
+  return (spec.volumes ?? []).some(({ name, persistentVolumeClaim: claim }) => {
+    if (claim?.claimName !== claimName || claim.readOnly) return false;
+    const mounts = containers.flatMap(({ volumeMounts = [] }) => volumeMounts).filter((each) => each.name === name);
+    const isDevice = containers.some(({ volumeDevices = [] }) => volumeDevices.some((each) => each.name === name));
+    return isDevice || mounts.length === 0 || mounts.some(({ readOnly }) => !readOnly);
+  });
+}

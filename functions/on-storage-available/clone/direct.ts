@@ -1,0 +1,139 @@
+/**
+ * Storage with no CSI driver ignores `dataSourceRef`, and would give the PVC an empty volume. So the copy comes first,
+ * into a temporary claim, and the PVC is then made with that volume's name.
+ */
+import { ANNOTATION, FINISHED_MARK, isFinished, refOf } from '../../../adapters/cdi/index.ts';
+import { blocked, type Cluster, done } from '../../../adapters/reconciler/index.ts';
+import {
+  CLONE_NOTE,
+  type CloneSource,
+  fillByCopy,
+  isAtHome,
+  isFilledFor,
+  isHeldBy,
+  isStep,
+  type Order,
+  OWNER_LABEL,
+  rebind,
+  requestOf,
+  TemporaryClaim,
+  volumeOf,
+  working,
+} from '../../../adapters/volumes/clone/index.ts';
+import type { Storage } from '../claim/render.ts';
+import type { Progress } from '../progress.ts';
+import type { ClaimExtras } from '../sources/index.ts';
+import { Claim, CLAIM_VERSION, type ClaimSpec, contentTypeOf, DataVolume } from '../views.ts';
+import { misfit } from './fit.ts';
+import { holdFinalizer, progressOf } from './marks.ts';
+import { cloneJobs } from './views.ts';
+
+const FALLBACK = 'In tree storage class does not support snapshot/clone';
+
+export interface Plan extends Storage {
+  readonly source: CloneSource;
+  readonly spec: ClaimSpec;
+}
+
+/** Holds the PVC back until its volume is filled. */
+export async function copyFirst(cluster: Cluster, volume: DataVolume, plan: Plan): Promise<ClaimExtras | Progress> {
+  const order = orderFor(cluster, volume, plan);
+  if (!isAtHome(order) && (plan.spec.selector ?? plan.spec.volumeName)) {
+    return misfit('a clone from another namespace cannot have a selector or a volumeName');
+  }
+  await holdFinalizer(cluster, volume);
+  const message =
+    'the StorageClass has no CSIDriver, or populators are turned off, so the clone is a copy and its PVC is made last';
+  await cluster.event(volume, { type: 'Warning', reason: 'NoPopulator', message });
+  const filled = await fillByCopy(cluster, order, cloneJobs);
+  if (isStep(filled)) return progressOf(volume, filled);
+
+  const filledVolume = await volumeOf(cluster, filled);
+  if (!filledVolume || !isHeldBy(filledVolume, filled)) {
+    // Its volume went to an earlier PVC of this DataVolume.
+    await cluster.delete(TemporaryClaim, filled);
+    return progressOf(volume, working('Pending', 'starting over'));
+  }
+  const { storageClassName, resources } = filled.spec ?? {};
+  return {
+    usePopulator: false,
+    size: resources?.requests?.storage,
+    spec: {
+      storageClassName,
+      resources: { ...plan.spec.resources, ...resources },
+      volumeName: filledVolume.metadata.name,
+    },
+    annotations: { [CLONE_NOTE.type]: 'copy', [CLONE_NOTE.fallbackReason]: FALLBACK },
+  };
+}
+
+export async function handOver(cluster: Cluster, volume: DataVolume, claim: Claim): Promise<Progress> {
+  const named = await volumeOf(cluster, claim);
+  if (named && isFilledFor(named, claim)) return awaitBinding(cluster, volume, claim, named.metadata.annotations);
+  const made = await cluster.list(TemporaryClaim, { labels: { [OWNER_LABEL]: volume.metadata.uid } });
+  const filled = made.find(
+    (each) =>
+      named && isHeldBy(named, each) && isFinished(each) && each.metadata.name === `tmp-pvc-${volume.metadata.uid}`,
+  );
+  if (filled) return { ...progressOf(volume, await rebind(cluster, filled, claim)), claim };
+
+  const { name, annotations } = claim.metadata;
+  if (claim.status?.phase === 'Bound' || annotations?.[CLAIM_VERSION] === undefined) {
+    const message = `PVC ${name} does not hold a finished clone; delete it to clone again`;
+    return {
+      ...progressOf(volume, { phase: 'Error', outcome: blocked('BoundToOtherVolume', message) }),
+      claim,
+      isFilling: false,
+    };
+  }
+  // The filled volume was lost before it was handed over. Reading again rules out a pass that handed it over just now.
+  if (!isFilledFor(await volumeOf(cluster, claim), claim)) await cluster.delete(Claim, claim);
+  return { ...progressOf(volume, working('Pending', 'starting over')), claim };
+}
+
+async function awaitBinding(
+  cluster: Cluster,
+  volume: DataVolume,
+  claim: Claim,
+  notes: Readonly<Record<string, string | undefined>> = {},
+): Promise<Progress> {
+  if (claim.status?.phase !== 'Bound') {
+    // A write makes Kubernetes look at the claim now, and not at its next resync.
+    const noted = await cluster.patch(Claim, claim, {
+      metadata: { annotations: { [ANNOTATION.clonePhase]: 'Rebind' } },
+    });
+    return { ...progressOf(volume, working('Rebind', 'binding')), claim: noted };
+  }
+  const annotations = {
+    ...FINISHED_MARK,
+    [ANNOTATION.clonePhase]: 'Succeeded',
+    [CLONE_NOTE.cloneOf]: 'true',
+    [CLONE_NOTE.preallocated]: notes[CLONE_NOTE.preallocated],
+    [ANNOTATION.running]: 'false',
+    [ANNOTATION.runningReason]: 'Completed',
+    [ANNOTATION.runningMessage]: 'Clone Complete',
+  };
+  return { claim: await cluster.patch(Claim, claim, { metadata: { annotations } }), outcome: done() };
+}
+
+function orderFor(cluster: Cluster, volume: DataVolume, { source, spec, config, storageClass }: Plan): Order {
+  const own = isAtHome({ target: volume, source }) ? volume.spec : undefined;
+  return {
+    target: volume,
+    source,
+    wishes: spec,
+    bytes: requestOf(spec),
+    storageClass,
+    config,
+    isArchive: contentTypeOf(volume) === 'archive',
+    preallocation: own?.preallocation ?? config.preallocation ?? false,
+    priorityClassName: own?.priorityClassName,
+    async isStillWanted() {
+      const [live, claim] = await Promise.all([
+        cluster.get(DataVolume, refOf(volume)),
+        cluster.get(Claim, refOf(volume)),
+      ]);
+      return live?.metadata.uid === volume.metadata.uid && !live.metadata.deletionTimestamp && !claim;
+    },
+  };
+}

@@ -1,0 +1,63 @@
+/** `source.pvc`, `source.snapshot` and `sourceRef`. */
+import { ANNOTATION, hasCsiDriver, refOf } from '../../../adapters/cdi/index.ts';
+import { type Cluster, type Ref, waiting } from '../../../adapters/reconciler/index.ts';
+import { asRefusal, isMadeFor, type Removal, removeTemporary } from '../../../adapters/volumes/clone/index.ts';
+import { renderSpec, type Storage } from '../claim/render.ts';
+import { staticExtras } from '../claim/static.ts';
+import { isProgress, type Progress, refusal } from '../progress.ts';
+import type { ClaimExtras, Source } from '../sources/index.ts';
+import { DataVolume } from '../views.ts';
+import { copyFirst, handOver } from './direct.ts';
+import { fitTo } from './fit.ts';
+import { hasFinalizer, releaseFinalizer } from './marks.ts';
+import { followPopulator, populatorExtras } from './populator.ts';
+import { isClone, resolveSource } from './resolve.ts';
+import { TEMPORARY_VIEWS } from './views.ts';
+
+export const cloneSource: Source = {
+  async prepare(cluster, volume, storage) {
+    const reserved = await reservedExtras(cluster, volume, storage);
+    if (reserved) return reserved;
+    const source = await resolveSource(cluster, volume);
+    const isResolved = !('outcome' in source);
+    await remove(cluster, refOf(volume), { keep: (object) => isResolved && isMadeFor(object, volume, source) });
+    if (!isResolved) return refusal(source.outcome);
+    const fit = await fitTo(cluster, volume, storage, source);
+    if (isProgress(fit)) return fit;
+    if (!storage.storageClass && fit.spec.storageClassName === undefined) {
+      return refusal(
+        waiting('ErrClaimNotValid', 'a clone needs a StorageClass: mark one as the default', { event: 'Warning' }),
+      );
+    }
+    const mayPopulate = volume.metadata.annotations?.[ANNOTATION.usePopulator] !== 'false' && !fit.spec.volumeName;
+    if (mayPopulate && (await hasCsiDriver(cluster, storage.storageClass)))
+      return populatorExtras(volume, storage, source, fit);
+    return copyFirst(cluster, volume, { ...storage, source, spec: fit.spec }).catch((error: unknown) =>
+      refusal(asRefusal(error).outcome),
+    );
+  },
+
+  fill: (cluster, volume, claim) => (claim.spec?.dataSourceRef ? followPopulator : handOver)(cluster, volume, claim),
+
+  async tidy(cluster, target, volume, { awaitsClaim } = {}) {
+    // Then `prepare` follows, which knows what is still wanted.
+    if (awaitsClaim && volume && isClone(volume)) return;
+    await remove(cluster, target, { uid: volume && hasFinalizer(volume) ? volume.metadata.uid : undefined });
+    if (volume) await releaseFinalizer(cluster, volume);
+  },
+};
+
+/** A restored volume that is reserved for the PVC needs no source. */
+async function reservedExtras(
+  cluster: Cluster,
+  volume: DataVolume,
+  storage: Storage,
+): Promise<ClaimExtras | Progress | undefined> {
+  if (volume.metadata.annotations?.[ANNOTATION.checkStaticVolume] === undefined) return undefined;
+  const spec = await renderSpec(cluster, volume, storage);
+  return isProgress(spec) ? undefined : staticExtras(cluster, volume, spec);
+}
+
+function remove(cluster: Cluster, target: Ref, removal: Removal): Promise<void> {
+  return removeTemporary(cluster, TEMPORARY_VIEWS, { kind: DataVolume.kind, ...target }, removal);
+}

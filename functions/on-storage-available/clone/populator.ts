@@ -1,0 +1,113 @@
+/** On CSI storage the PVC names a VolumeCloneSource, and on-snapshot-ready fills it. */
+import { ANNOTATION, CDI_GROUP, controlledBy, hasGate, refOf } from '../../../adapters/cdi/index.ts';
+import { blocked, type Cluster, type Outcome, waiting } from '../../../adapters/reconciler/index.ts';
+import {
+  asRefusal,
+  CLONE_NOTE,
+  type CloneSource,
+  isAtHome,
+  isMadeFor,
+  marksFor,
+  removeTemporary,
+  SNAPSHOT_GROUP,
+  temporaryRef,
+} from '../../../adapters/volumes/clone/index.ts';
+import { awaitsConsumer, storageOf, unbound } from '../claim/binding.ts';
+import type { Storage } from '../claim/render.ts';
+import type { Progress } from '../progress.ts';
+import type { ClaimExtras } from '../sources/index.ts';
+import { Claim, type DataVolume } from '../views.ts';
+import type { Fit } from './fit.ts';
+import { holdFinalizer, mirrorStrategy, progressOf } from './marks.ts';
+import { resolveSource } from './resolve.ts';
+import { TEMPORARY_VIEWS, VolumeCloneSource } from './views.ts';
+
+/** Until the clone is under way it follows its DataSource, whose earlier image may be gone by then. */
+const NOT_UNDER_WAY = [undefined, 'Pending', 'Error'];
+const PASSING = ['SnapshotNotReady', 'CloneSourceNotReady', 'WaitForFirstConsumer'];
+
+export function populatorExtras(volume: DataVolume, { config }: Storage, source: CloneSource, fit: Fit): ClaimExtras {
+  const order = { target: volume, source };
+  const dataSourceRef = {
+    apiGroup: CDI_GROUP,
+    kind: 'VolumeCloneSource',
+    name: temporaryRef(order, 'volume-clone-source').name,
+  };
+  return {
+    usePopulator: true,
+    size: fit.spec.resources?.requests?.storage,
+    spec: { resources: fit.spec.resources, dataSourceRef },
+    annotations: {
+      ...(!isAtHome(order) && { [CLONE_NOTE.sourceNamespace]: source.namespace }),
+      ...(fit.isPermissive && { [CLONE_NOTE.permissive]: 'true' }),
+      ...(!hasGate(config, 'HonorWaitForFirstConsumer') && { [ANNOTATION.bindImmediately]: 'true' }),
+    },
+  };
+}
+
+export async function followPopulator(cluster: Cluster, volume: DataVolume, claim: Claim): Promise<Progress> {
+  const notes = claim.metadata.annotations ?? {};
+  const phase = notes[ANNOTATION.clonePhase];
+  if (NOT_UNDER_WAY.includes(phase) && !claim.spec?.volumeName) {
+    const obstacle = await pointAtSource(cluster, volume, claim).catch(asRefusal);
+    if (obstacle) return { ...progressOf(volume, obstacle), claim };
+    const storage = await storageOf(cluster, claim);
+    if (awaitsConsumer(claim, storage) && !notes[ANNOTATION.selectedNode]) return unbound(claim, storage, true);
+  }
+  await mirrorStrategy(cluster, volume, claim);
+  return { ...progressOf(volume, { phase, outcome: outcomeOn(claim) }), claim };
+}
+
+async function pointAtSource(
+  cluster: Cluster,
+  volume: DataVolume,
+  claim: Claim,
+): Promise<{ outcome: Outcome } | undefined> {
+  const source = await resolveSource(cluster, volume);
+  if ('outcome' in source) return source;
+  const order = { target: volume, source };
+  const isHome = isAtHome(order);
+  if (!isHome) await holdFinalizer(cluster, volume);
+  const { labels, annotations } = marksFor(order);
+  const { namespace, name } = refOf(volume);
+  const { preallocation, priorityClassName } = volume.spec ?? {};
+  await cluster.apply(VolumeCloneSource, {
+    metadata: {
+      ...temporaryRef(order, 'volume-clone-source'),
+      labels,
+      annotations: { ...annotations, 'cdi.kubevirt.io/ownedByDataVolume': isHome ? undefined : `${namespace}/${name}` },
+      ownerReferences: isHome ? [controlledBy(volume)] : undefined,
+    },
+    spec: {
+      source: {
+        apiGroup: source.kind === 'VolumeSnapshot' ? SNAPSHOT_GROUP : undefined,
+        kind: source.kind,
+        name: source.name,
+      },
+      ...(isHome && { preallocation, priorityClassName }),
+    },
+  });
+  await cluster.patch(Claim, claim, {
+    metadata: { annotations: { [CLONE_NOTE.sourceNamespace]: isHome ? null : source.namespace } },
+  });
+  await removeTemporary(
+    cluster,
+    TEMPORARY_VIEWS,
+    { kind: volume.kind, namespace, name },
+    {
+      keep: (object) => object.kind === VolumeCloneSource.kind && isMadeFor(object, volume, source),
+    },
+  );
+  return undefined;
+}
+
+/** What the populator has noted as standing in its way, if anything. */
+function outcomeOn({ metadata: { annotations: notes = {} } }: Claim): Outcome {
+  const [state, reason] = notes[CLONE_NOTE.obstacle]?.split('/') ?? [];
+  const message = notes[CLONE_NOTE.error] ?? notes[CLONE_NOTE.boundMessage] ?? '';
+  // The PVC is made just before the VolumeCloneSource.
+  if (!reason || reason === 'NoVolumeCloneSource') return waiting('CloneScheduled', message, { event: 'none' });
+  return state === 'blocked'
+    ? blocked(reason, message)
+    : waiting(reason, message, { event: PASSING.includes(reason) ? 'Normal' : 'Warning' });
+}

@@ -1,0 +1,355 @@
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { Definitions } from '../../adapters/event-source/watches.ts';
+import { Server } from '../../adapters/knative/server.ts';
+import { Api } from '../../adapters/kubernetes/api.ts';
+import { rightsOfFunction, rightsToWatch } from '../../adapters/reconciler/rbac.ts';
+import { createLog, silentLog } from '../../adapters/runtime/log.ts';
+import { startLoop } from '../../deploy/cli/run.ts';
+import populator from '../../functions/on-snapshot-ready/index.ts';
+import storage from '../../functions/on-storage-available/index.ts';
+import { CDI, conditionOf, defineCdi } from '../support/cdi.js';
+import { sharedCluster, startCluster } from '../support/cluster.js';
+import { idle, passOver } from '../support/loop.js';
+import { startNode } from '../support/node.js';
+import { eventually, unique } from '../support/wait.js';
+
+export { together } from '../storage/world.js';
+
+export const MIB = 2 ** 20;
+export const HOLD = 'sandbox.kube-reflex.dev/hold';
+export const SNAPSHOTS = 'snapshot.storage.k8s.io/v1';
+export const cdi = (name) => `cdi.kubevirt.io/${name}`;
+export const size = (storage) => ({ resources: { requests: { storage } } });
+export const noteOn = (object, name) => object.metadata.annotations?.[cdi(name)];
+export const refOf = ({ metadata: { namespace, name } }) => ({ namespace, name });
+export const claimOf = (object) => ({ apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: refOf(object) });
+
+const RBAC = 'rbac.authorization.k8s.io';
+const TEMPORARY_KINDS = [
+  ['batch/v1', 'Job'],
+  ['v1', 'PersistentVolumeClaim'],
+  [SNAPSHOTS, 'VolumeSnapshot'],
+  [CDI, 'VolumeCloneSource'],
+];
+
+/**
+ * For a `describe`: the stand-in node, and on-snapshot-ready with only its own rights. `dataVolumes` adds
+ * on-storage-available likewise. With `loop: false` nothing runs but `pass`. `bare` is a cluster without snapshot CRDs.
+ */
+export function useWorld(options = {}) {
+  const world = new World();
+  before(() => world.start(options));
+  after(() => world.stop());
+  return world;
+}
+
+class World {
+  /** Each ended attempt of the event source, with its `subject` and `reply`. */
+  passes = [];
+  #cleanups = [];
+  #urls = [];
+
+  async start({ dataVolumes = false, loop = true, bare = false }) {
+    const cluster = (this.cluster = await (bare ? startCluster() : sharedCluster()));
+    this.#cleanups.push(() =>
+      bare ? cluster.stop() : cluster.delete({ apiVersion: CDI, kind: 'CDIConfig', metadata: { name: 'config' } }),
+    );
+    await defineCdi(cluster);
+    this.node = await startNode(cluster, { snapshots: !bare });
+    this.#cleanups.push(() => this.node.stop());
+    this.namespace = await this.addNamespace();
+    this.runtime = await this.#run(populator, loop);
+    if (dataVolumes) this.storageRuntime = await this.#run(storage, loop);
+  }
+
+  async #run(fn, hasLoop) {
+    const rights = rightsOfFunction(fn, 'kube-reflex');
+    const watching = rightsToWatch([...fn.views, Definitions], 'kube-reflex').cluster;
+    const all = { ...rights, cluster: [...rights.cluster, ...(hasLoop ? watching : [])] };
+    const kubeconfig = await this.cluster.account(this.namespace, fn.name, all);
+    const api = new Api({ kubeconfig });
+    this.#cleanups.push(() => api.close());
+    const { image, dataDir } = this.node;
+    const settings = { systemNamespace: 'kube-reflex', dataDir, insecureRegistries: [], image };
+    const runtime = { api, kubeconfig, settings, log: process.env.TEST_LOG ? createLog() : silentLog };
+    await eventually(() => api.get({ apiVersion: CDI, resource: 'volumeclonesources' }, { query: { limit: 1 } }));
+    if (!hasLoop) return runtime;
+    const server = await Server.listen({ host: '127.0.0.1', port: 0 });
+    const observe = (wakeUp, ending) => this.passes.push({ ...wakeUp, ...ending });
+    const loop = startLoop([fn], runtime, server, { observe });
+    this.#urls.push(server.url);
+    this.#cleanups.push(() => loop.stop());
+    await eventually(() => loop.isReady());
+    return runtime;
+  }
+
+  #namespaces = [];
+
+  /** Nothing is left that a later test's functions would take up. */
+  async stop() {
+    const { cluster } = this;
+    const kinds = [[CDI, 'DataVolume'], ['v1', 'Pod'], ...TEMPORARY_KINDS];
+    const stopping = this.#cleanups.splice(2);
+    for (const cleanup of stopping.reverse()) await cleanup();
+    for (const [apiVersion, kind] of kinds) {
+      const all = await cluster.list({ apiVersion, kind }).catch(() => []);
+      const ours = all.filter(({ metadata }) => this.#namespaces.includes(metadata.namespace));
+      await Promise.all(ours.map((object) => this.#discard(object)));
+    }
+    for (const cleanup of this.#cleanups.reverse()) await cleanup();
+  }
+
+  async #discard(object) {
+    if (object.metadata.finalizers)
+      await this.cluster.patch(object, { metadata: { finalizers: null } }).catch(() => undefined);
+    await this.cluster.delete(object);
+  }
+
+  async addNamespace(level = 'restricted') {
+    const metadata = { name: unique('clone'), labels: { 'pod-security.kubernetes.io/enforce': level } };
+    await this.cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata });
+    this.#namespaces.push(metadata.name);
+    await eventually(async () =>
+      Boolean(
+        await this.cluster.get({
+          apiVersion: 'v1',
+          kind: 'ServiceAccount',
+          metadata: { namespace: metadata.name, name: 'default' },
+        }),
+      ),
+    );
+    return metadata.name;
+  }
+
+  /** A class of the node's driver whose profile has this `status`. */
+  async addProfiledClass(status, fields) {
+    const name = await this.node.addClass(fields);
+    const profile = await this.node.own({ apiVersion: CDI, kind: 'StorageProfile', metadata: { name }, spec: {} });
+    await this.cluster.patch(profile, { status }, 'status').catch(() => this.cluster.patch(profile, { status }));
+    return name;
+  }
+
+  addClaim({ namespace = this.namespace, name = unique('claim'), annotations, labels, storage = '4Mi', ...spec } = {}) {
+    return this.cluster.create({
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata: { namespace, name, annotations, labels },
+      spec: { storageClassName: this.node.storageClass, accessModes: ['ReadWriteOnce'], ...size(storage), ...spec },
+    });
+  }
+
+  /** A bound claim with a random disk of 1 MiB, which it has as `bytes`. */
+  async addSource(options) {
+    const claim = await this.addClaim(options);
+    await this.node.write(claim, randomBytes(MIB));
+    return { ...claim, bytes: await this.node.read(claim) };
+  }
+
+  async addSnapshot(
+    source,
+    { name = unique('snapshot'), isHeld = false, snapshotClass = this.node.snapshotClass } = {},
+  ) {
+    const snapshot = await this.cluster.create({
+      apiVersion: SNAPSHOTS,
+      kind: 'VolumeSnapshot',
+      metadata: { ...refOf(source), name, annotations: isHeld ? { [HOLD]: 'true' } : undefined },
+      spec: { volumeSnapshotClassName: snapshotClass, source: { persistentVolumeClaimName: source.metadata.name } },
+    });
+    await this.until(snapshot, ({ status }) => Boolean(status?.restoreSize ?? status?.error));
+    return { ...snapshot, bytes: source.bytes };
+  }
+
+  addCloneSource({ kind, metadata }, { name = unique('request'), ...spec } = {}) {
+    return this.cluster.create({
+      apiVersion: CDI,
+      kind: 'VolumeCloneSource',
+      metadata: { namespace: metadata.namespace, name },
+      spec: { source: { kind, name: metadata.name }, ...spec },
+    });
+  }
+
+  /** A PVC that names the VolumeCloneSource `request`. */
+  addTarget(request, { namespace = request.metadata.namespace, strategy, annotations, ...options } = {}) {
+    const from = request.metadata.namespace;
+    return this.addClaim({
+      namespace,
+      annotations: {
+        [cdi('cloneType')]: strategy,
+        [cdi('dataSourceNamespace')]: from === namespace ? undefined : from,
+        ...annotations,
+      },
+      dataSourceRef: { apiGroup: 'cdi.kubevirt.io', kind: 'VolumeCloneSource', name: request.metadata.name },
+      ...options,
+    });
+  }
+
+  async clone(source, options) {
+    return this.addTarget(await this.addCloneSource(source), options);
+  }
+
+  /** `source` is a PVC, a snapshot or a DataSource. */
+  addDataVolume(source, { namespace = source.metadata.namespace, annotations, storage, ...spec } = {}) {
+    const field = source.kind === 'VolumeSnapshot' ? 'snapshot' : 'pvc';
+    const from =
+      source.kind === 'DataSource'
+        ? { sourceRef: { kind: source.kind, ...refOf(source) } }
+        : { source: { [field]: refOf(source) } };
+    const defaults = {
+      storageClassName: this.node.storageClass,
+      accessModes: ['ReadWriteOnce'],
+      volumeMode: 'Filesystem',
+    };
+    return this.cluster.create({
+      apiVersion: CDI,
+      kind: 'DataVolume',
+      metadata: { namespace, name: unique('dv'), annotations },
+      spec: { ...from, storage: { ...defaults, ...storage }, ...spec },
+    });
+  }
+
+  /** A pod that runs until it is deleted. Its namespace must allow that. */
+  addPod(claim, { readOnly, container, namespace = claim.metadata.namespace } = {}) {
+    const volumes = claim && [{ name: 'disk', persistentVolumeClaim: { claimName: claim.metadata.name, readOnly } }];
+    const use = claim && (container ?? { volumeMounts: [{ name: 'disk', mountPath: '/disk' }] });
+    const securityContext = {
+      runAsNonRoot: true,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+    };
+    return this.cluster.create({
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: { namespace, name: unique('vm') },
+      spec: { containers: [{ name: 'vm', image: 'example.com/vm', securityContext, ...use }], volumes },
+    });
+  }
+
+  /** Lets the namespace `into` clone from `from`, and resolves once that is in force. */
+  async grant(
+    from,
+    into,
+    { resourceNames, subject = { kind: 'ServiceAccount', namespace: into, name: 'default' } } = {},
+  ) {
+    const common = { apiVersion: `${RBAC}/v1`, metadata: { namespace: from, name: unique('grant') } };
+    const rules = [
+      { apiGroups: ['cdi.kubevirt.io'], resources: ['datavolumes/source'], verbs: ['create'], resourceNames },
+    ];
+    await this.cluster.create({ ...common, kind: 'Role', rules });
+    const roleRef = { apiGroup: RBAC, kind: 'Role', name: common.metadata.name };
+    const binding = await this.cluster.create({ ...common, kind: 'RoleBinding', subjects: [subject], roleRef });
+    await eventually(() => this.isAllowed(from, into, resourceNames?.[0]));
+    return binding;
+  }
+
+  async isAllowed(namespace, into, name) {
+    const { status } = await this.cluster.create({
+      apiVersion: 'authorization.k8s.io/v1',
+      kind: 'SubjectAccessReview',
+      metadata: {},
+      spec: {
+        user: `system:serviceaccount:${into}:default`,
+        groups: [`system:serviceaccounts:${into}`],
+        resourceAttributes: {
+          verb: 'create',
+          group: 'cdi.kubevirt.io',
+          resource: 'datavolumes',
+          subresource: 'source',
+          namespace,
+          name,
+        },
+      },
+    });
+    return status.allowed;
+  }
+
+  /** Resolves with the object once `check` has no complaint about it. */
+  until(object, check) {
+    return eventually(async () => {
+      const live = await this.cluster.get(object);
+      assert.ok(live, `${object.kind} ${object.metadata.name} does not exist`);
+      assert.notEqual(
+        check(live),
+        false,
+        `${check} fails for ${JSON.stringify([live.metadata.annotations, live.status])}`,
+      );
+      return live;
+    });
+  }
+
+  /** Resolves with the PVC once it has this `clonePhase`, and what it says of itself matches. */
+  phase(target, phase, message = /(?:)/) {
+    return this.until(claimOf(target), (live) => {
+      const said = noteOn(live, 'cloneError') ?? noteOn(live, 'storage.condition.bound.message') ?? '';
+      assert.equal(noteOn(live, 'clonePhase'), phase, `${noteOn(live, 'clonePhase')} is not ${phase}: ${said}`);
+      assert.match(said, message);
+    });
+  }
+
+  /** Resolves with the DataVolume once it is not Ready for `reason`, and the message matches. */
+  says(volume, reason, message = /(?:)/) {
+    return this.until(volume, (live) => {
+      const ready = conditionOf(live, 'Ready');
+      assert.equal(ready?.reason, reason, JSON.stringify(live.status));
+      assert.match(ready.message ?? '', message);
+    });
+  }
+
+  /** The target is Bound with the source's bytes and then zeros, nothing is left, and the source is as it was. */
+  async cloned(target, source, strategy) {
+    if (target.kind === 'DataVolume') await this.until(target, ({ status }) => status?.phase === 'Succeeded');
+    const claim = await this.phase(target, 'Succeeded');
+    assert.deepEqual([claim.status.phase, noteOn(claim, 'cloneType')], ['Bound', strategy]);
+    const disk = await this.node.read(claim);
+    assert.ok(disk.subarray(0, source.bytes.length).equals(source.bytes), "the bytes are not the source's");
+    assert.ok(disk.subarray(source.bytes.length).equals(Buffer.alloc(disk.length - source.bytes.length)));
+    if (source.kind === 'PersistentVolumeClaim') assert.ok((await this.node.read(source)).equals(source.bytes));
+    for (const each of [target, claim]) await this.tidied(each);
+    return { ...claim, disk };
+  }
+
+  async temporaries({ metadata }) {
+    const labelSelector = `${cdi('OwnedByUID')}=${metadata.uid}`;
+    const lists = TEMPORARY_KINDS.map(([apiVersion, kind]) =>
+      this.cluster
+        .list({ apiVersion, kind }, { labelSelector })
+        .catch((error) => assert.equal(error.status, 404) ?? []),
+    );
+    return (await Promise.all(lists)).flat();
+  }
+
+  tidied(target) {
+    return eventually(async () => {
+      const finalizers = (await this.cluster.get(target))?.metadata.finalizers ?? [];
+      assert.deepEqual(
+        finalizers.filter((each) => each.startsWith('cdi.')),
+        [],
+      );
+      assert.deepEqual(
+        (await this.temporaries(target)).map(({ metadata }) => metadata.name),
+        [],
+      );
+    });
+  }
+
+  reported(object, type, reason) {
+    return eventually(async () =>
+      (await this.cluster.events(object)).some((each) => each.type === type && each.reason === reason),
+    );
+  }
+
+  passesOf({ kind, metadata: { namespace, name } }) {
+    return this.passes.filter(({ subject }) => subject === `${kind}/${namespace}/${name}`);
+  }
+
+  async idle() {
+    for (const url of this.#urls) await idle(url);
+  }
+
+  pass(target, runtime) {
+    return target.kind === 'DataVolume'
+      ? passOver(storage, runtime ?? this.storageRuntime, target)
+      : passOver(populator, runtime ?? this.runtime, target);
+  }
+}
