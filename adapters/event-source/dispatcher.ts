@@ -5,6 +5,7 @@ import { Attempt } from './attempt.ts';
 import { backoffMs, type Timing } from './backoff.ts';
 import { Dependents, union } from './dependencies.ts';
 import { FightMeter } from './fight.ts';
+import { type Ending, heardOf } from './heard.ts';
 import { type Lane, Queue } from './queue.ts';
 import type { Roster } from './roster.ts';
 import type { Change, Store, StoreListener } from './store.ts';
@@ -22,9 +23,6 @@ export interface WakeUp {
   readonly wakes: string;
   readonly data: { readonly causes: readonly Cause[] };
 }
-
-/** How one attempt ended: with a reply, or with the reason that there was none. */
-export type Ending = { readonly reply: Reply } | { readonly lost: string };
 
 export interface DispatchContext {
   readonly timing: Timing;
@@ -92,10 +90,26 @@ export class Dispatcher implements StoreListener {
     this.flights.delete(id);
     target.attempt = undefined;
     target.clearTimer();
+    target.heard = heardOf(ending, target.heard);
     if ('lost' in ending) this.#afterLoss(target, attempt);
     else this.#afterReply(target, attempt, ending.reply);
     this.context.ended(wakeUp, ending, performance.now() - attempt.sentAt);
     this.#pumpSoon();
+  }
+
+  /** Wakes a target that nothing has changed for, whether or not it exists. */
+  wake(key: TargetKey): void {
+    const target = this.#targetFor(key);
+    if (!target.attempt) this.#enqueue(target, 'urgent');
+  }
+
+  /** Drops an idle target, unless it exists or something names it. */
+  forgetIfUnknown(key: TargetKey): void {
+    const target = this.targets.get(subjectOf(key));
+    if (!target || this.roster.has(key) || this.queue.has(target)) return;
+    target.clearTimer();
+    this.#dependents.set(target, []);
+    this.targets.delete(target.subject);
   }
 
   stop(): void {
@@ -111,7 +125,6 @@ export class Dispatcher implements StoreListener {
     const read = reply.reads.flatMap((each) => this.roster.dependenciesOf(each));
     // A pass that failed may have stopped short of what the target really waits on.
     this.#dependents.set(target, mustRetry ? union(this.#dependents.of(target), read) : read);
-    target.outcome = reply.outcome;
     if (reply.writes.length > 0)
       (target.fight ??= new FightMeter(timing.fightPaceMs)).note(reply.writes, performance.now());
     if (mustRetry) target.fail(attempt, reply.writes);
@@ -145,9 +158,8 @@ export class Dispatcher implements StoreListener {
         target.occasion = 'timer';
         this.#enqueue(target, 'urgent');
       });
-    } else if (isSettled(reply) && !this.roster.has(target.key)) {
-      this.#dependents.set(target, []);
-      this.targets.delete(target.subject);
+    } else if (isSettled(reply)) {
+      this.forgetIfUnknown(target.key);
     }
   }
 

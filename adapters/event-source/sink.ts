@@ -13,21 +13,25 @@ export interface SinkOptions {
   readonly overrides?: string;
   /** As in Knative's `K_CA_CERTS`. */
   readonly caCerts?: string;
+  /** Proves to a function who calls. It goes in an extension, since a Broker drops the Authorization header. */
+  readonly token?: () => string;
 }
 
 /** Where wake-ups go: a function, or a Broker. */
 export class Sink {
   readonly #url: string;
   readonly #extensions: JsonObject;
+  readonly #token?: () => string;
   readonly #agent: PlainAgent;
 
-  constructor({ url, overrides, caCerts }: SinkOptions) {
+  constructor({ url, overrides, caCerts, token }: SinkOptions) {
     if (!/^https?:\/\//i.test(url) || !URL.canParse(url.replaceAll('{function}', 'name'))) {
       throw new UserError(`the sink must be an http or https URL, not ${JSON.stringify(url)}`);
     }
     const parsed = parseJson(overrides || '{}');
     if (!isObject(parsed)) throw new UserError('K_CE_OVERRIDES must be a JSON object');
     this.#url = url;
+    this.#token = token;
     this.#extensions = isObject(parsed.extensions) ? parsed.extensions : {};
     const ca = caCerts ? [...rootCertificates, caCerts] : undefined;
     this.#agent = /^https/i.test(url) ? new SecureAgent({ keepAlive: true, ca }) : new PlainAgent({ keepAlive: true });
@@ -35,7 +39,10 @@ export class Sink {
 
   /** Resolves with the event in the response, if there is one. A Broker answers with none. */
   async send(wakeUp: WakeUp, timeoutMs: number): Promise<Event | undefined> {
-    const { headers, body } = writeEvent({ ...this.#extensions, ...wakeUp, source: '/kube-reflex/source' }, 'binary');
+    const { headers, body } = writeEvent(
+      { ...this.#extensions, ...wakeUp, source: '/kube-reflex/source', authtoken: this.#token?.() },
+      'binary',
+    );
     const url = new URL(this.#url.replaceAll('{function}', wakeUp.wakes));
     const options = {
       method: 'POST',

@@ -4,12 +4,14 @@ import { type Event, readEvent } from '../knative/cloudevents.ts';
 import { bodyOf, readBody } from '../knative/server.ts';
 import type { Api } from '../kubernetes/api.ts';
 import type { TableEntry } from '../reconciler/table.ts';
-import { OUTCOMES, parseReply, REPLY_TYPE } from '../reconciler/wire.ts';
+import { parseReply, REPLY_TYPE } from '../reconciler/wire.ts';
 import { messageOf } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import type { Metrics } from '../runtime/metrics.ts';
 import { DEFAULT_TIMING, type Timing } from './backoff.ts';
 import { type DispatchContext, Dispatcher } from './dispatcher.ts';
+import { declareGauges } from './gauges.ts';
+import { Inspection } from './inspection.ts';
 import { Roster } from './roster.ts';
 import type { Sink } from './sink.ts';
 import { Watches } from './watches.ts';
@@ -28,6 +30,7 @@ export interface SourceOptions {
 
 /** Watches what the table names, and wakes each function's targets. It stores nothing, and holds no function's code. */
 export class EventSource {
+  readonly inspection: Inspection;
   readonly #options: SourceOptions;
   readonly #watches: Watches;
   readonly #dispatchers: readonly Dispatcher[];
@@ -44,7 +47,8 @@ export class EventSource {
     );
     const context = this.#dispatchContext(timing);
     this.#dispatchers = table.map((fn) => new Dispatcher(fn, new Roster(fn, this.#watches, systemNamespace), context));
-    this.#declareGauges(metrics);
+    this.inspection = new Inspection(this.#dispatchers, () => ({ cluster: api.server, waitingFor: this.unready() }));
+    declareGauges(metrics, this.#dispatchers, this.#watches);
   }
 
   start(): void {
@@ -54,6 +58,7 @@ export class EventSource {
   async stop(): Promise<void> {
     for (const dispatcher of this.#dispatchers) dispatcher.stop();
     for (const watch of this.#watches.all) watch.stop();
+    this.inspection.close();
     await this.#running;
   }
 
@@ -89,6 +94,7 @@ export class EventSource {
   #dispatchContext(timing: Timing): DispatchContext {
     const { sink, log, metrics, observe } = this.#options;
     const countWakeUp = metrics.counter('wakeups_total', 'Events sent, by function and outcome; "lost" got no reply.');
+    const countSeconds = metrics.counter('wakeup_seconds_total', 'Time from sending events to their replies.');
     const countFight = metrics.counter('fights_total', 'Times that a target was slowed down for repeating its writes.');
     return {
       timing,
@@ -99,6 +105,7 @@ export class EventSource {
       ended: (wakeUp, ending, tookMs) => {
         const { id, wakes, subject } = wakeUp;
         countWakeUp({ function: wakes, outcome: 'reply' in ending ? ending.reply.outcome : 'lost' });
+        countSeconds({ function: wakes }, tookMs / 1000);
         if ('lost' in ending)
           log.warn('a wake-up got no reply, and will be sent again', {
             id,
@@ -106,6 +113,7 @@ export class EventSource {
             target: subject,
             error: ending.lost,
           });
+        this.inspection.ended(wakeUp, ending, tookMs);
         observe?.(wakeUp, ending, tookMs);
       },
       slowed: (fn, target) => {
@@ -113,37 +121,5 @@ export class EventSource {
         log.warn('a target keeps being changed back, and is slowed down', { function: fn, target });
       },
     };
-  }
-
-  #declareGauges(metrics: Metrics): void {
-    const perFunction = (value: (dispatcher: Dispatcher) => number) => () =>
-      this.#dispatchers.map((dispatcher) => [{ function: dispatcher.fn.name }, value(dispatcher)] as const);
-    metrics.gauge(
-      'queued',
-      'Targets that wait for their turn.',
-      perFunction(({ queue }) => queue.size),
-    );
-    metrics.gauge(
-      'in_flight',
-      'Events that wait for their reply.',
-      perFunction(({ flights }) => flights.size),
-    );
-    metrics.gauge('targets', 'Targets, by function and last outcome.', () =>
-      this.#dispatchers.flatMap(({ fn, targets }) =>
-        OUTCOMES.map(
-          (outcome) =>
-            [
-              { function: fn.name, outcome },
-              [...targets.values()].filter((each) => each.outcome === outcome).length,
-            ] as const,
-        ),
-      ),
-    );
-    metrics.gauge('watch_up', 'Whether a collection is being watched, or is known not to be installed.', () =>
-      this.#watches.all.map(({ address: { resource, namespace = '' }, state }) => [
-        { resource, namespace },
-        state === 'watching' || state === 'missing' ? 1 : 0,
-      ]),
-    );
   }
 }

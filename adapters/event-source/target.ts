@@ -1,7 +1,8 @@
-import { type Cause, type Reply, subjectOf, type TargetKey, type Write } from '../reconciler/wire.ts';
+import { type Cause, subjectOf, type TargetKey, type Write } from '../reconciler/wire.ts';
 import type { Attempt } from './attempt.ts';
 import { mergeCauses } from './causes.ts';
 import type { FightMeter } from './fight.ts';
+import type { Heard } from './heard.ts';
 
 const MAX_OWN_WRITES = 1000;
 const MAX_TIMEOUT_MS = 2 ** 31 - 1;
@@ -14,7 +15,7 @@ export class Target {
   /** The next event's type if it has no causes. */
   occasion: 'resync' | 'timer' = 'resync';
   attempt?: Attempt;
-  outcome?: Reply['outcome'];
+  heard?: Heard;
   /** In a row. */
   failures = 0;
   fight?: FightMeter;

@@ -7,8 +7,8 @@ import { BadRequest } from './bad-request.ts';
 export const MAX_BODY_BYTES = 4 * 1024 * 1024;
 
 const REQUIRED = ['specversion', 'id', 'source', 'type'];
-const OPTIONAL = ['subject', 'time', 'wakes', 'causationid'];
-const MAX_ATTRIBUTE_LENGTH = 2048;
+const OPTIONAL = ['subject', 'time', 'wakes', 'causationid', 'authtoken'];
+const MAX_ATTRIBUTE_LENGTH = 4096;
 
 export type Mode = 'binary' | 'structured';
 
@@ -19,6 +19,7 @@ export interface Event {
   readonly subject?: string;
   readonly wakes?: string;
   readonly causationid?: string;
+  readonly authtoken?: string;
   /** Absent unless it is JSON. */
   readonly data?: unknown;
 }

@@ -8,6 +8,7 @@ import { REPLY_TYPE, subjectOf } from '../reconciler/wire.ts';
 import { messageOf } from '../runtime/errors.ts';
 import type { Count, Metrics } from '../runtime/metrics.ts';
 import { BadRequest } from './bad-request.ts';
+import type { Callers } from './callers.ts';
 import { readEvent, writeEvent } from './cloudevents.ts';
 import { mergedRuns } from './merged-runs.ts';
 import { type Ask, askOfEvent, askOfJson } from './requests.ts';
@@ -16,7 +17,14 @@ import { bodyOf, readBody, sendJson } from './server.ts';
 interface Answer {
   readonly subject?: string;
   readonly data: object;
+  /** All that a stranger is told. */
+  readonly outline: object;
   readonly isFailure: boolean;
+}
+
+interface Terms {
+  readonly dryRun: boolean;
+  readonly isTrusted: boolean;
 }
 
 interface Hosted {
@@ -29,10 +37,12 @@ export class Host {
   readonly routes = Router();
   readonly #runtime: Runtime;
   readonly #countPass: Count;
+  readonly #callers?: Callers;
   readonly #inFlight = new Set<Promise<unknown>>();
 
-  /** Each function is at `/<name>`, and one that is alone is also at `/`. */
-  constructor(functions: readonly ReflexFunction[], runtime: Runtime, metrics: Metrics) {
+  /** Each function is at `/<name>`, and one that is alone is also at `/`. Without `callers`, all are trusted. */
+  constructor(functions: readonly ReflexFunction[], runtime: Runtime, metrics: Metrics, callers?: Callers) {
+    this.#callers = callers;
     this.#runtime = runtime;
     this.#countPass = metrics.counter('passes_total', 'Passes asked for one target, by function and outcome.');
     const { settings, log } = runtime;
@@ -74,13 +84,19 @@ export class Host {
       return;
     }
 
+    const token = event?.authtoken ?? /^Bearer (\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
+    const isTrusted = (await this.#callers?.isTrusted(token)) ?? true;
+    if (dryRun && !isTrusted) throw new BadRequest("a dry run takes the event source's token", 403);
+
     const runtime = { ...this.#runtime, log: this.#runtime.log.with({ id: event?.id }) };
-    const { subject, data, isFailure } = await this.#answer(hosted, runtime, ask, dryRun).catch(
-      (error: unknown): Answer => {
-        runtime.log.warn('could not find the targets', { function: fn.name, error: messageOf(error) });
-        return { data: { outcome: 'failed', reason: 'TargetsUnknown', message: messageOf(error) }, isFailure: true };
-      },
-    );
+    const answer = await this.#answer(hosted, runtime, ask, { dryRun, isTrusted }).catch((error: unknown): Answer => {
+      if (error instanceof BadRequest) throw error;
+      runtime.log.warn('could not find the targets', { function: fn.name, error: messageOf(error) });
+      const outline = { outcome: 'failed' };
+      return { data: { ...outline, reason: 'TargetsUnknown', message: messageOf(error) }, outline, isFailure: true };
+    });
+    const { subject, isFailure } = answer;
+    const data = isTrusted ? answer.data : answer.outline;
     // The event source retries by itself. Any other sender needs the status to know that it should.
     const status = isFailure && ask.is !== 'wake-up' ? 503 : 200;
     if (event && mode) {
@@ -92,15 +108,19 @@ export class Host {
     }
   }
 
-  async #answer({ fn, sweep: mergedSweep }: Hosted, runtime: Runtime, ask: Ask, dryRun: boolean): Promise<Answer> {
+  async #answer(hosted: Hosted, runtime: Runtime, ask: Ask, { dryRun, isTrusted }: Terms): Promise<Answer> {
+    const { fn } = hosted;
+    if ('target' in ask && !isTrusted) this.#callers?.charge('passes');
     if ('target' in ask && (ask.is === 'wake-up' || (await isTarget(fn, runtime, ask.reconciler, ask.target)))) {
       const reply = await (ask.is === 'wake-up' ? runPass : runPassPatiently)(fn, runtime, { ...ask, dryRun });
-      this.#countPass({ function: fn.name, outcome: reply.outcome });
+      const { outcome } = reply;
+      this.#countPass({ function: fn.name, outcome });
       const subject = subjectOf({ kind: ask.reconciler.target.kind, ...ask.target });
-      return { subject, data: reply, isFailure: reply.outcome === 'failed' };
+      return { subject, data: reply, outline: { outcome }, isFailure: outcome === 'failed' };
     }
-    const report = await (dryRun ? sweep(fn, runtime, true) : mergedSweep());
-    return { data: report, isFailure: report.counts.failed > 0 };
+    if (!isTrusted) this.#callers?.charge('sweeps');
+    const report = await (dryRun ? sweep(fn, runtime, true) : hosted.sweep());
+    return { data: report, outline: { counts: report.counts }, isFailure: report.counts.failed > 0 };
   }
 }
 

@@ -6,6 +6,8 @@ import { codeOf, messageOf, UserError } from '../runtime/errors.ts';
 import { isObject } from '../runtime/json.ts';
 import type { Log } from '../runtime/log.ts';
 import type { Metrics } from '../runtime/metrics.ts';
+import { isInPod } from '../runtime/pod.ts';
+import { BadRequest } from './bad-request.ts';
 import { MAX_BODY_BYTES } from './cloudevents.ts';
 
 /** Longer than Knative's proxies keep an idle connection, so that they are the side that closes it. */
@@ -44,7 +46,7 @@ export class Server {
 
   static async listen({ host, port }: Endpoint): Promise<Server> {
     const server = new Server();
-    const address = host ?? (process.env.KUBERNETES_SERVICE_HOST ? undefined : '127.0.0.1');
+    const address = host ?? (isInPod() ? undefined : '127.0.0.1');
     try {
       await once(server.#http.listen(port, address), 'listening');
     } catch (error) {
@@ -59,6 +61,10 @@ export class Server {
     const { address, port } = this.#http.address() as AddressInfo;
     const host = ['::', '0.0.0.0'].includes(address) ? '127.0.0.1' : address;
     return `http://${host.includes(':') ? `[${host}]` : host}:${port}`;
+  }
+
+  get isLoopback(): boolean {
+    return /^(127\.|::1$)/.test((this.#http.address() as AddressInfo).address);
   }
 
   serve({ routes, metrics, log, unready = () => [] }: Site): void {
@@ -109,7 +115,12 @@ function answerErrors(log: Log): ErrorRequestHandler {
     const status = isObject(error) && typeof error.status === 'number' ? error.status : 500;
     if (status >= 500) log.error('could not answer a request', { path: request.path, error: messageOf(error) });
     const message = status === 413 ? `the body is over the limit of ${MAX_BODY_BYTES / 2 ** 20} MiB` : messageOf(error);
-    if (response.headersSent) next(error);
-    else sendJson(response, status, { error: message });
+    if (response.headersSent) {
+      next(error);
+      return;
+    }
+    if (error instanceof BadRequest && error.retryAfterSeconds)
+      response.set('retry-after', String(error.retryAfterSeconds));
+    sendJson(response, status, { error: message });
   };
 }

@@ -56,6 +56,12 @@ export class Api {
     return this.#call(requestFor('GET', address, options));
   }
 
+  async list(address: Address, options: CallOptions = {}): Promise<KubeObject[]> {
+    const all: KubeObject[] = [];
+    for await (const { items } of this.pages(address, options)) all.push(...items);
+    return all;
+  }
+
   /** One consistent list, a page at a time. */
   async *pages(address: Address, options: CallOptions = {}): AsyncGenerator<Page> {
     let query: Query = { limit: 500, ...options.query };

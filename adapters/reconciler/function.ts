@@ -42,6 +42,8 @@ export interface FunctionOptions {
   readonly unwatched?: readonly (readonly [View, ...(WriteVerb | 'get' | 'list' | 'watch' | 'review')[]])[];
   /** Kinds that passes name in an owner reference with `blockOwnerDeletion`, which takes a right of its own. */
   readonly owners?: readonly View[];
+  /** The finalizers that passes add, for `reflex release` to remove after an uninstall. */
+  readonly finalizers?: readonly (readonly [View, string])[];
   /** How long a pass may take. */
   readonly deadlineSeconds?: number;
   /** HTTP routes of the function's own, served from the root beside its events. */

@@ -6,6 +6,7 @@ import { fixedNamespace, view, type View } from './view.ts';
 export interface Rule {
   readonly apiGroups: readonly string[];
   readonly resources: readonly string[];
+  readonly resourceNames?: readonly string[];
   readonly verbs: readonly string[];
 }
 

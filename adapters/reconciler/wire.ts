@@ -78,6 +78,8 @@ export function parseReply(data: unknown): Reply {
   const { outcome, requeueAfterSeconds, reads, writes = [] } = data;
   const isRead = (read: unknown): boolean => hasStrings(read, ['apiVersion', 'kind'], ['view', 'namespace', 'name']);
   const isWrite = (write: unknown): boolean => hasStrings(write, ['verb', 'kind', 'name'], ['namespace']);
+  if (Object.keys(data).join() === 'outcome')
+    throw new Error('the reply is an outcome alone: the function took us for a stranger');
   const checks = {
     outcome: OUTCOMES.some((known) => known === outcome),
     'reason or message': hasStrings(data, [], ['reason', 'message']),

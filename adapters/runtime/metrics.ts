@@ -7,7 +7,7 @@ interface Family {
   readonly samples: () => Iterable<Sample>;
 }
 
-export type Count = (labels: Labels) => void;
+export type Count = (labels: Labels, amount?: number) => void;
 
 /** Plain numbers until the first scrape, so that a function does not load the Prometheus library to start. */
 export class Metrics {
@@ -16,9 +16,9 @@ export class Metrics {
   counter(name: string, help: string): Count {
     const samples = new Map<string, Sample>();
     this.#families.set(name, { type: 'Counter', help, samples: () => samples.values() });
-    return (labels) => {
+    return (labels, amount = 1) => {
       const key = JSON.stringify(labels);
-      samples.set(key, [labels, (samples.get(key)?.[1] ?? 0) + 1]);
+      samples.set(key, [labels, (samples.get(key)?.[1] ?? 0) + amount]);
     };
   }
 

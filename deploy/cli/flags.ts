@@ -2,6 +2,7 @@ import { homedir, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Argument, type Command, InvalidArgumentError, Option } from 'commander';
 import type { Settings } from '../../adapters/reconciler/index.ts';
+import { isInPod } from '../../adapters/runtime/pod.ts';
 import { FUNCTION_NAMES } from '../functions.ts';
 
 /** Every flag. A command has only those that it was given, and reads only those. */
@@ -25,6 +26,15 @@ export interface Flags {
   readonly group?: readonly string[];
   readonly objects?: boolean;
   readonly output?: string;
+  readonly tokenFile?: string;
+  readonly sourceUrl?: string;
+  readonly crds?: boolean;
+  readonly knative?: boolean;
+  readonly broker?: boolean;
+  readonly ping?: boolean;
+  readonly openshift?: boolean;
+  readonly monitoring?: boolean;
+  readonly catalogCache?: string;
 }
 
 /** A flag that can also be set by `REFLEX_<FLAG>`. */
@@ -66,6 +76,11 @@ export const settingsFlags = (): Option[] => [
   flag('--image <ref>', 'the image that Jobs run'),
 ];
 
+export const sourceUrlFlag = (): Option =>
+  flag('--source-url <url>', 'an event source on this machine; by default the deployed one, else port 8080').argParser(
+    httpUrl,
+  );
+
 export const functionArgument = (): Argument => new Argument('<name>', 'a function').choices(FUNCTION_NAMES);
 
 export function withFlags(command: Command, ...options: (Option | Option[])[]): Command {
@@ -75,8 +90,7 @@ export function withFlags(command: Command, ...options: (Option | Option[])[]): 
 }
 
 export function settingsOf(flags: Flags, ownUrl?: string): Settings {
-  const isInPod = Boolean(process.env.KUBERNETES_SERVICE_HOST);
-  const cache = isInPod ? tmpdir() : process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
+  const cache = isInPod() ? tmpdir() : process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
   return {
     systemNamespace: flags.systemNamespace,
     dataDir: resolve(flags.dataDir ?? join(cache, 'kube-reflex', 'data')),

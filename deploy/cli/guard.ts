@@ -1,33 +1,27 @@
 import { Api } from '../../adapters/kubernetes/api.ts';
-import type { Runtime } from '../../adapters/reconciler/session.ts';
-import { silentLog } from '../../adapters/runtime/log.ts';
 import { addGuards } from '../../functions/on-crd-deleted/commands/add.ts';
 import { type Guards, listGuards } from '../../functions/on-crd-deleted/commands/list.ts';
 import { removeGuards } from '../../functions/on-crd-deleted/commands/remove.ts';
 import { select } from '../../functions/on-crd-deleted/commands/selection.ts';
 import { EXIT } from './exit-codes.ts';
-import { type Flags, settingsOf } from './flags.ts';
-import { connect } from './process.ts';
+import type { Flags } from './flags.ts';
+import { quietRuntime } from './process.ts';
 import { table } from './table.ts';
 
 export async function add(args: readonly string[], flags: Flags): Promise<void> {
   const selection = select(args, flags.group ?? []);
   const guard = flags.objects ? 'objects' : 'definition';
-  report(await addGuards(selection, guard, await runtimeOf(flags), console.log));
+  report(await addGuards(selection, guard, await quietRuntime(flags), console.log));
 }
 
 export async function remove(args: readonly string[], flags: Flags): Promise<void> {
   const selection = select(args, flags.group ?? []);
-  report(await removeGuards(selection, await runtimeOf(flags), console.log));
+  report(await removeGuards(selection, await quietRuntime(flags), console.log));
 }
 
 export async function list(flags: Flags): Promise<void> {
-  const guards = await listGuards(await runtimeOf(flags), (as) => new Api({ ...flags, as }));
+  const guards = await listGuards(await quietRuntime(flags), (as) => new Api({ ...flags, as }));
   console.log(flags.output === 'json' ? JSON.stringify(guards, null, 2) : asText(guards));
-}
-
-async function runtimeOf(flags: Flags): Promise<Runtime> {
-  return { api: await connect(flags), log: silentLog, settings: settingsOf(flags) };
 }
 
 function report(failures: readonly string[]): void {

@@ -13,6 +13,7 @@ import {
   functionsFlag,
   serverFlags,
   settingsFlags,
+  sourceUrlFlag,
   systemNamespaceFlag,
   withFlags,
 } from './flags.ts';
@@ -32,6 +33,7 @@ withFlags(reflex.command('run'), clusterFlags(), serverFlags(), functionsFlag(),
 withFlags(reflex.command('source'), clusterFlags(), serverFlags(), functionsFlag())
   .description('run the event source alone')
   .addOption(flag('--sink <url>', 'where events go, else K_SINK; {function} in it stands for the name'))
+  .addOption(flag('--token-file <file>', 'a ServiceAccount token that proves to functions in pods who calls'))
   .action(async (flags: Flags) => (await import('./source.ts')).source(flags));
 
 withFlags(reflex.command('serve'), clusterFlags(), serverFlags(), settingsFlags())
@@ -71,6 +73,28 @@ withFlags(guard.command('remove'), groupFlag('stop guarding a group'), clusterFl
   .description('let CRDs go, present or not, so that a deletion sticks')
   .argument(...crdsArgument)
   .action(async (args: string[], flags: Flags) => (await import('./guard.ts')).remove(args, flags));
+
+const isDeployable = (option: Option): boolean => option.name() !== 'data-dir';
+
+withFlags(reflex.command('manifests'), functionsFlag(), systemNamespaceFlag(), settingsFlags().filter(isDeployable))
+  .description('print the deployment, for kubectl apply')
+  .addOption(flag('--crds', 'print the CRDs instead, for kubectl create'))
+  .addOption(flag('--broker', 'send events through a Broker and Triggers'))
+  .addOption(flag('--ping', 'add a PingSource for each function that polls, every ten minutes'))
+  .addOption(flag('--no-knative', 'one Deployment of "reflex run"').conflicts(['broker', 'ping']))
+  .addOption(flag('--openshift', "use restricted-v2 and the cluster's pull secret and CAs; implies --monitoring"))
+  .addOption(flag('--monitoring', 'add a ServiceMonitor and alert rules'))
+  .addOption(flag('--catalog-cache <size>', 'keep catalogs on a PVC of this size, such as 10Gi'))
+  .action(async (flags: Flags) => (await import('./manifests.ts')).manifests(flags));
+
+withFlags(reflex.command('doctor'), clusterFlags(), functionsFlag(), sourceUrlFlag())
+  .description('check a cluster and what is deployed on it, and say how to fix each fault')
+  .action(async (flags: Flags) => (await import('./doctor.ts')).doctor(flags));
+
+withFlags(reflex.command('release'), clusterFlags(), functionsFlag())
+  .description("after an uninstall, remove the functions' finalizers from users' objects")
+  .addOption(flag('--dry-run', 'list them, and change nothing'))
+  .action(async (flags: Flags) => (await import('./release.ts')).release(flags));
 
 // A reader such as `head` may leave before we have finished writing.
 process.stdout.on('error', (error) => {

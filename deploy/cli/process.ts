@@ -1,7 +1,10 @@
 import { once } from 'node:events';
 import { Api } from '../../adapters/kubernetes/api.ts';
 import type { ClusterChoice } from '../../adapters/kubernetes/kubeconfig.ts';
+import type { Runtime } from '../../adapters/reconciler/session.ts';
+import { silentLog } from '../../adapters/runtime/log.ts';
 import manifest from '../../package.json' with { type: 'json' };
+import { type Flags, settingsOf } from './flags.ts';
 
 /** npm passes on a Ctrl-C that the terminal has sent us already. */
 const ECHO_MS = 1000;
@@ -10,6 +13,11 @@ export async function connect(choice: ClusterChoice): Promise<Api> {
   const api = new Api(choice, `kube-reflex/${manifest.version}`);
   await api.checkReachable();
   return api;
+}
+
+/** For a command whose output is its report. */
+export async function quietRuntime(flags: Flags): Promise<Runtime> {
+  return { api: await connect(flags), log: silentLog, settings: settingsOf(flags) };
 }
 
 /** Aborts at the first request to stop. A second one ends the process at once. */

@@ -1,5 +1,7 @@
+import { randomUUID } from 'node:crypto';
 import { Sink } from '../../adapters/event-source/sink.ts';
 import { EventSource, type SourceOptions } from '../../adapters/event-source/source.ts';
+import { Callers } from '../../adapters/knative/callers.ts';
 import { Host } from '../../adapters/knative/host.ts';
 import { Server } from '../../adapters/knative/server.ts';
 import type { ReflexFunction } from '../../adapters/reconciler/index.ts';
@@ -7,9 +9,11 @@ import type { Runtime } from '../../adapters/reconciler/session.ts';
 import { tableEntryOf } from '../../adapters/reconciler/table.ts';
 import { createLog } from '../../adapters/runtime/log.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
+import { isInPod } from '../../adapters/runtime/pod.ts';
 import { loadFunction } from '../functions.ts';
 import { type Flags, settingsOf } from './flags.ts';
 import { connect, stopSignal, until } from './process.ts';
+import { innerServerFor, startSource } from './start-source.ts';
 
 export interface Loop {
   isReady(): boolean;
@@ -22,7 +26,9 @@ export async function run(flags: Flags): Promise<void> {
   const log = createLog();
   const server = await Server.listen(flags);
   const stop = stopSignal();
-  const loop = startLoop(functions, { api, log, settings: settingsOf(flags, server.url) }, server);
+  const loop = startLoop(functions, { api, log, settings: settingsOf(flags, server.url) }, server, {
+    inner: await innerServerFor(server),
+  });
   log.info('listening', { url: server.url, functions: flags.functions.join(), cluster: api.server });
 
   await until(stop);
@@ -35,12 +41,14 @@ export function startLoop(
   functions: readonly ReflexFunction[],
   runtime: Runtime,
   server: Server,
-  tuning: Pick<SourceOptions, 'observe' | 'timing'> = {},
+  { inner, ...tuning }: Pick<SourceOptions, 'observe' | 'timing'> & { inner?: Server } = {},
 ): Loop {
   const { api, log, settings } = runtime;
   const metrics = new Metrics();
-  const host = new Host(functions, runtime, metrics);
-  const sink = new Sink({ url: `${server.url}/{function}` });
+  const token = randomUUID();
+  const callers = isInPod() && !server.isLoopback ? new Callers(api, settings.systemNamespace, token) : undefined;
+  const host = new Host(functions, runtime, metrics, callers);
+  const sink = new Sink({ url: `${server.url}/{function}`, token: () => token });
   const table = functions.map(tableEntryOf);
   const events = new EventSource({
     table,
@@ -51,12 +59,11 @@ export function startLoop(
     systemNamespace: settings.systemNamespace,
     ...tuning,
   });
-  server.serve({ routes: [host.routes], metrics, log, unready: () => events.unready() });
-  events.start();
+  const stopSource = startSource(events, { routes: [host.routes], metrics, log }, server, inner);
   return {
     isReady: () => events.unready().length === 0,
     async stop() {
-      await events.stop();
+      await stopSource();
       await server.close(() => host.drained());
       sink.close();
     },

@@ -1,7 +1,9 @@
+import { Callers } from '../../adapters/knative/callers.ts';
 import { Host } from '../../adapters/knative/host.ts';
 import { Server } from '../../adapters/knative/server.ts';
 import { createLog } from '../../adapters/runtime/log.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
+import { isInPod } from '../../adapters/runtime/pod.ts';
 import { loadFunction } from '../functions.ts';
 import { type Flags, settingsOf } from './flags.ts';
 import { connect, stopSignal, until } from './process.ts';
@@ -12,7 +14,8 @@ export async function serve(name: string, flags: Flags): Promise<void> {
   // To Knative an open port means ready, so it opens last.
   const server = await Server.listen(flags);
   const stop = stopSignal();
-  const host = new Host([fn], { api, log, settings: settingsOf(flags, server.url) }, metrics);
+  const callers = isInPod() ? new Callers(api, flags.systemNamespace) : undefined;
+  const host = new Host([fn], { api, log, settings: settingsOf(flags, server.url) }, metrics, callers);
   server.serve({ routes: [host.routes], metrics, log });
   log.info('listening', { url: server.url, function: name, cluster: api.server });
 

@@ -8,24 +8,33 @@ import { createLog } from '../../adapters/runtime/log.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
 import type { Flags } from './flags.ts';
 import { connect, stopSignal, until } from './process.ts';
+import { innerServerFor, startSource } from './start-source.ts';
 
 export async function source(flags: Flags): Promise<void> {
   const url = flags.sink || process.env.K_SINK;
   if (!url) throw new UsageError('events have nowhere to go: pass --sink, or set K_SINK');
-  const sink = new Sink({ url, overrides: process.env.K_CE_OVERRIDES, caCerts: process.env.K_CA_CERTS });
+  const { tokenFile } = flags;
+  // Read each time, since the kubelet replaces it.
+  const token = tokenFile ? () => readFileSync(tokenFile, 'utf8').trim() : undefined;
+  token?.();
+  const sink = new Sink({ url, token, overrides: process.env.K_CE_OVERRIDES, caCerts: process.env.K_CA_CERTS });
   const table = builtInTable().filter(({ name }) => flags.functions.includes(name));
   const api = await connect(flags);
   const [log, metrics] = [createLog(), new Metrics()];
   const events = new EventSource({ table, api, sink, log, metrics, systemNamespace: flags.systemNamespace });
   const server = await Server.listen(flags);
   const stop = stopSignal();
-  server.serve({ routes: [events.routes()], metrics, log, unready: () => events.unready() });
-  events.start();
+  const stopSource = startSource(
+    events,
+    { routes: [events.routes()], metrics, log },
+    server,
+    await innerServerFor(server),
+  );
   log.info('listening', { url: server.url, functions: flags.functions.join(), cluster: api.server });
 
   await until(stop);
   log.info('stopping');
-  await server.close(() => events.stop());
+  await server.close(stopSource);
 }
 
 /** The build writes it beside the bundle. */

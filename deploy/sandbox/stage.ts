@@ -1,7 +1,8 @@
 import { EventEmitter, on } from 'node:events';
 import { relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Ending, WakeUp } from '../../adapters/event-source/dispatcher.ts';
+import type { WakeUp } from '../../adapters/event-source/dispatcher.ts';
+import type { Ending } from '../../adapters/event-source/heard.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
 import type { Reply } from '../../adapters/reconciler/wire.ts';
 import { UserError } from '../../adapters/runtime/errors.ts';

@@ -22,7 +22,7 @@ import { lookUp } from './serve/look-up.ts';
 import { contentRouter } from './serve/router.ts';
 import { statusFrom } from './status.ts';
 import { digestIn } from './store.ts';
-import { type Catalog, ClusterCatalog, isWanted } from './views.ts';
+import { type Catalog, ClusterCatalog, FINALIZER, isWanted } from './views.ts';
 import { dropContent, withdraw } from './withdraw.ts';
 
 /** For `reflex invoke` with no `--external-url`: where a `reflex serve` on this machine would be. */
@@ -37,6 +37,7 @@ export default defineFunction({
     [RecordLease, 'create', 'patch', 'delete'],
   ],
   unwatched: [[PullSecret, 'get']],
+  finalizers: [[ClusterCatalog, FINALIZER]],
   // OLM gives up on a fetch after five minutes, and Knative by default on any request.
   deadlineSeconds: 280,
   routes(context) {

@@ -1,3 +1,4 @@
+import { SINGLE_ACCOUNT } from '../../../adapters/knative/callers.ts';
 import type { Api } from '../../../adapters/kubernetes/api.ts';
 import { hasStatus } from '../../../adapters/kubernetes/api-error.ts';
 import type { Address } from '../../../adapters/kubernetes/objects.ts';
@@ -17,7 +18,8 @@ export async function grantRole(crd: string, runtime: Runtime): Promise<void> {
     { apiGroups, resources: [`${plural}/status`], verbs: ['patch'] },
     { apiGroups, resources: [`${plural}/finalizers`], verbs: ['update'] },
   ];
-  const subjects = [{ kind: 'ServiceAccount', namespace: runtime.settings.systemNamespace, name: NAME }];
+  const namespace = runtime.settings.systemNamespace;
+  const subjects = [NAME, SINGLE_ACCOUNT].map((name) => ({ kind: 'ServiceAccount', namespace, name }));
   const roleRef = { apiGroup: RBAC, kind: KINDS.clusterroles, name: roleName(crd, runtime) };
   await apply(runtime.api, addressOf('clusterroles', crd, runtime), { rules });
   await apply(runtime.api, addressOf('clusterrolebindings', crd, runtime), { subjects, roleRef });

@@ -110,7 +110,7 @@ export default [
   },
   {
     rule: 'Absent targets: one that is gone, unnamed and settled is forgotten',
-    without: ['dispatcher.ts', 'isSettled(reply) && !this.roster.has(target.key)', 'false'],
+    without: ['dispatcher.ts', 'this.forgetIfUnknown(target.key);', ''],
     async test(rig) {
       rig.answers.a = () => ({ reads: [readOf({ name: 'x' })] });
       const target = await rig.target('a');

@@ -1,0 +1,82 @@
+// Any pod can call a cluster-local Service, and a reply names objects in every namespace.
+import { hash } from 'node:crypto';
+import type { Api } from '../kubernetes/api.ts';
+import { messageOf } from '../runtime/errors.ts';
+import { RateLimit } from '../runtime/rate.ts';
+import { BadRequest } from './bad-request.ts';
+
+export const AUDIENCE = 'kube-reflex';
+export const SOURCE_ACCOUNT = 'event-source';
+/** Where the event source and the functions share one pod. */
+export const SINGLE_ACCOUNT = 'kube-reflex';
+export const TOKEN_REVIEWS = { apiVersion: 'authentication.k8s.io/v1', resource: 'tokenreviews' };
+
+const VERDICT_LIFE_MS = 60_000;
+const MAX_TOKENS = 16;
+
+interface Review {
+  readonly authenticated?: boolean;
+  readonly audiences?: readonly string[];
+  readonly user?: { readonly username?: string };
+}
+
+/** Tells the event source from everyone else, and keeps everyone else to a bounded rate. */
+export class Callers {
+  readonly #api: Api;
+  readonly #trustedUser: string;
+  /** By the hash of a token that has proved good, or is being reviewed. */
+  readonly #verdicts = new Map<string, { readonly at: number; readonly verdict: Promise<void> }>();
+  readonly #ownToken?: string;
+  readonly #limits = { reviews: new RateLimit(10, 20), passes: new RateLimit(5, 20), sweeps: new RateLimit(0.1, 3) };
+
+  /** `ownToken` is that of an event source in this process. */
+  constructor(api: Api, systemNamespace: string, ownToken?: string) {
+    this.#api = api;
+    this.#trustedUser = `system:serviceaccount:${systemNamespace}:${SOURCE_ACCOUNT}`;
+    this.#ownToken = ownToken && hash('sha256', ownToken);
+  }
+
+  /** With no token a caller is a stranger. A token that is not the event source's is refused, so that the fault shows. */
+  async isTrusted(token: string | undefined): Promise<boolean> {
+    if (token === undefined) return false;
+    const key = hash('sha256', token);
+    if (key === this.#ownToken) return true;
+    let known = this.#verdicts.get(key);
+    if (!known || Date.now() - known.at > VERDICT_LIFE_MS) {
+      if (!known) this.charge('reviews');
+      known = { at: Date.now(), verdict: this.#review(token) };
+      this.#verdicts.set(key, known);
+      known.verdict.then(
+        () => this.#forgetOld(),
+        () => this.#verdicts.delete(key),
+      );
+    }
+    await known.verdict;
+    return true;
+  }
+
+  charge(what: 'reviews' | 'passes' | 'sweeps'): void {
+    const limit = this.#limits[what];
+    if (limit.tryTake()) return;
+    const message = `callers other than the event source get ${limit.perSecond * 60} ${what} a minute between them`;
+    throw new BadRequest(message, 429, Math.ceil(1 / limit.perSecond));
+  }
+
+  async #review(token: string): Promise<void> {
+    const { status } = await this.#api
+      .create(TOKEN_REVIEWS, { spec: { token, audiences: [AUDIENCE] } })
+      .catch((error: unknown) => {
+        throw new BadRequest(`cannot review the token: ${messageOf(error)}`, 503);
+      });
+    const { authenticated, audiences = [], user } = status as Review;
+    if (!authenticated || !audiences.includes(AUDIENCE))
+      throw new BadRequest(`the token is not a valid one for the audience ${AUDIENCE}`, 401);
+    if (user?.username !== this.#trustedUser)
+      throw new BadRequest(`the token is not that of ${this.#trustedUser}`, 403);
+  }
+
+  #forgetOld(): void {
+    if (this.#verdicts.size <= MAX_TOKENS) return;
+    for (const [key, { at }] of this.#verdicts) if (Date.now() - at > VERDICT_LIFE_MS) this.#verdicts.delete(key);
+  }
+}

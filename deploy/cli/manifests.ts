@@ -1,0 +1,66 @@
+import { readFile } from 'node:fs/promises';
+import { dump } from 'js-yaml';
+import { readCertificates } from '../../adapters/http/index.ts';
+import { loadRegistryConfig } from '../../adapters/registry/index.ts';
+import { messageOf, UsageError, UserError } from '../../adapters/runtime/errors.ts';
+import { asStored } from '../../adapters/runtime/json.ts';
+import { loadFunction } from '../functions.ts';
+import { crdsOf } from '../manifests/crds.ts';
+import { deployment, warningsAbout } from '../manifests/index.ts';
+import type { Document, Plan } from '../manifests/plan.ts';
+import { CATALOG } from '../manifests/profiles.ts';
+import type { Flags } from './flags.ts';
+
+const OPENSHIFT_PULL_SECRET = { namespace: 'openshift-config', name: 'pull-secret' };
+
+export async function manifests(flags: Flags): Promise<void> {
+  if (flags.crds) {
+    print(crdsOf(flags.functions));
+    return;
+  }
+  const plan = await planOf(flags);
+  for (const warning of warningsAbout(plan)) console.error(`reflex: warning: ${warning}`);
+  print(deployment(plan));
+}
+
+async function planOf(flags: Flags): Promise<Plan> {
+  const { image, catalogCache, openshift = false } = flags;
+  if (!image || /\s/.test(image)) throw new UsageError('pass --image with the reference of the image that you built');
+  if (catalogCache && !/^[1-9]\d*[MGT]i?$/.test(catalogCache))
+    throw new UsageError('--catalog-cache takes a size, such as 10Gi');
+  return {
+    namespace: flags.systemNamespace,
+    image,
+    functions: await Promise.all(flags.functions.toSorted().map(loadFunction)),
+    form: !flags.knative ? 'single' : flags.broker ? 'broker' : 'direct',
+    ping: flags.ping ?? false,
+    openshift,
+    monitoring: openshift || (flags.monitoring ?? false),
+    catalogCache,
+    externalUrl: flags.externalUrl,
+    insecureRegistries: flags.insecureRegistry ?? [],
+    globalPullSecret: flags.globalPullSecret ?? (openshift && flags.functions.includes(CATALOG) ? OPENSHIFT_PULL_SECRET : undefined),
+    ...(await registryFiles(flags)),
+  };
+}
+
+/** A fault in one shows now, and not at the first pull. */
+async function registryFiles({
+  insecureRegistry,
+  registryCa,
+  registriesConf,
+}: Flags): Promise<Pick<Plan, 'registryCa' | 'registriesConf'>> {
+  try {
+    await loadRegistryConfig({ insecure: insecureRegistry, caPath: registryCa, registriesConf });
+    return {
+      registryCa: registryCa && (await readCertificates(registryCa)).join(''),
+      registriesConf: registriesConf && (await readFile(registriesConf, 'utf8')),
+    };
+  } catch (error) {
+    throw new UserError(messageOf(error));
+  }
+}
+
+function print(documents: readonly Document[]): void {
+  for (const document of documents) process.stdout.write(`---\n${dump(asStored(document), { lineWidth: -1 })}`);
+}

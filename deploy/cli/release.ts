@@ -1,0 +1,46 @@
+import { isLostRace, type ReflexFunction } from '../../adapters/reconciler/index.ts';
+import type { Runtime } from '../../adapters/reconciler/session.ts';
+import { subjectOf } from '../../adapters/reconciler/wire.ts';
+import { UserError } from '../../adapters/runtime/errors.ts';
+import { unlessMissing } from '../doctor/check.ts';
+import { installedOn } from '../doctor/index.ts';
+import { rivalOf } from '../doctor/upstream.ts';
+import { loadFunction } from '../functions.ts';
+import type { Flags } from './flags.ts';
+import { quietRuntime } from './process.ts';
+
+/** With no function left to remove it, a finalizer would hold its object, and that object's namespace, for ever. */
+export async function release(flags: Flags): Promise<void> {
+  const runtime = await quietRuntime(flags);
+  const deployed = (await installedOn(runtime))?.functions.filter((name) => flags.functions.includes(name)) ?? [];
+  if (deployed.length > 0 && !flags.dryRun)
+    throw new UserError(`${deployed.join(', ')} would put them back: delete the deployment first`);
+
+  for (const fn of await Promise.all(flags.functions.map(loadFunction))) {
+    // The functions use upstream's finalizers, so that either can take over from the other.
+    const rival = await rivalOf(fn, runtime);
+    if (rival) console.log(`${fn.name}: its finalizers are left to the Deployment ${rival}`);
+    else while (!(await releaseFor(fn, runtime, flags.dryRun)));
+  }
+}
+
+/** Whether it got through with nothing changing under it. */
+async function releaseFor({ finalizers = [] }: ReflexFunction, { api }: Runtime, dryRun = false): Promise<boolean> {
+  for (const [{ apiVersion, resource, kind }, finalizer] of finalizers) {
+    for (const { metadata } of (await unlessMissing(api.list({ apiVersion, resource }, { metadataOnly: true }))) ??
+      []) {
+      const { namespace, name, resourceVersion } = metadata;
+      const held = (metadata.finalizers ?? []) as string[];
+      if (!held.includes(finalizer)) continue;
+      const patch = { metadata: { resourceVersion, finalizers: held.filter((each) => each !== finalizer) } };
+      try {
+        if (!dryRun) await api.patch({ apiVersion, resource, namespace, name }, patch);
+      } catch (error) {
+        if (isLostRace(error)) return false;
+        throw error;
+      }
+      console.log(`${subjectOf({ kind, namespace, name })}: ${dryRun ? 'has' : 'removed'} ${finalizer}`);
+    }
+  }
+  return true;
+}

@@ -1,0 +1,50 @@
+import { hasStatus } from '../../adapters/kubernetes/api-error.ts';
+import type { Address, KubeObject } from '../../adapters/kubernetes/objects.ts';
+import type { ReflexFunction } from '../../adapters/reconciler/index.ts';
+import type { Runtime } from '../../adapters/reconciler/session.ts';
+import { isObject } from '../../adapters/runtime/json.ts';
+import type { Flags } from '../cli/flags.ts';
+import type { Installed } from '../manifests/source.ts';
+
+export type Finding =
+  | { readonly level: 'ok'; readonly text: string }
+  | { readonly level: 'warn' | 'fail'; readonly text: string; readonly fix: string };
+
+/** The cluster under examination. */
+export interface Patient extends Runtime {
+  readonly flags: Flags;
+  /** Absent if nothing is deployed. */
+  readonly installed?: Installed;
+  /** Those that are deployed, or else those that the flags name. */
+  readonly functions: readonly ReflexFunction[];
+}
+
+export type Check = (patient: Patient) => Promise<Finding[]>;
+
+export const ok = (text: string): Finding => ({ level: 'ok', text });
+export const warn = (text: string, fix: string): Finding => ({ level: 'warn', text, fix });
+export const fail = (text: string, fix: string): Finding => ({ level: 'fail', text, fix });
+
+export const APPLY_AGAIN = 'apply the output of "reflex manifests" again';
+
+/** `undefined` in place of a 404. */
+export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined> {
+  try {
+    return await read;
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  }
+}
+
+export function definitionAddress(name: string): Address {
+  return { apiVersion: 'apiextensions.k8s.io/v1', resource: 'customresourcedefinitions', name };
+}
+
+/** Why a condition is not true, or `undefined` if it is. */
+export function whyNot({ status }: KubeObject, type: string): string | undefined {
+  const conditions: unknown[] = isObject(status) && Array.isArray(status.conditions) ? status.conditions : [];
+  const found = conditions.filter(isObject).find((each) => each.type === type);
+  if (found?.status === 'True') return undefined;
+  return [found?.reason, found?.message].filter(Boolean).join(': ') || 'it has no status yet';
+}

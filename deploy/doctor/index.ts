@@ -1,0 +1,58 @@
+import { SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
+import { ApiError } from '../../adapters/kubernetes/api-error.ts';
+import type { Runtime } from '../../adapters/reconciler/session.ts';
+import { isObject, memberOf, parseJson } from '../../adapters/runtime/json.ts';
+import { gapsIn } from '../manifests/index.ts';
+import { type Installed, INSTALLED_ANNOTATION } from '../manifests/source.ts';
+import { type Check, fail, type Finding, ok, type Patient, unlessMissing, warn } from './check.ts';
+import { cdiObject, definitions } from './kinds.ts';
+import { knative, workloads } from './knative.ts';
+import { permissions } from './permissions.ts';
+import { roundTrips } from './probe.ts';
+import { gatewayPolicy, upstreamControllers } from './upstream.ts';
+
+const CHECKS: readonly Check[] = [
+  installation,
+  knative,
+  definitions,
+  cdiObject,
+  upstreamControllers,
+  gatewayPolicy,
+  permissions,
+  workloads,
+  roundTrips,
+];
+
+/** Causes come before their effects, so the first fault is the one to fix first. */
+export async function* examine(patient: Patient): AsyncGenerator<Finding> {
+  for (const check of CHECKS) {
+    try {
+      yield* await check(patient);
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      yield fail(
+        `a check could not be made: ${error.message}`,
+        error.status === 403 ? 'run this as a cluster administrator' : 'try again',
+      );
+    }
+  }
+}
+
+export async function installedOn({ api, settings }: Runtime): Promise<Installed | undefined> {
+  const service = await unlessMissing(
+    api.get({ apiVersion: 'v1', resource: 'services', namespace: settings.systemNamespace, name: SOURCE_ACCOUNT }),
+  );
+  const installed = parseJson(String(memberOf(service?.metadata.annotations, INSTALLED_ANNOTATION)));
+  return isObject(installed) && Array.isArray(installed.functions) ? (installed as unknown as Installed) : undefined;
+}
+
+function installation({ installed, settings: { systemNamespace } }: Patient): Promise<Finding[]> {
+  if (!installed) {
+    const fix = 'reflex manifests --image REF | kubectl apply -f -, or pass --system-namespace';
+    return Promise.resolve([fail(`kube-reflex is not deployed in the namespace ${systemNamespace}`, fix)]);
+  }
+  return Promise.resolve([
+    ok(`deployed in ${systemNamespace}, in the ${installed.form} form: ${installed.functions.join(', ')}`),
+    ...gapsIn(installed.functions).map((gap) => warn(gap, 'add it to --functions, unless you need none of that')),
+  ]);
+}

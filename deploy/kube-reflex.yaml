@@ -1,0 +1,1077 @@
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: event-source
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: on-catalog-poll
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-catalog-poll
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: on-crd-deleted
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: on-storage-available
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-storage-available
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:event-source
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - configmaps
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ''
+    resources:
+      - namespaces
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumeclaims
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumes
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - apps
+    resources:
+      - deployments
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdiconfigs
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdis
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datavolumes
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - storageprofiles
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagedigestmirrorsets
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagetagmirrorsets
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - image.openshift.io
+    resources:
+      - imagestreams
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - olm.operatorframework.io
+    resources:
+      - clustercatalogs
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshotclasses
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - csidrivers
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - storageclasses
+    verbs:
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reflex:event-source
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-reflex:event-source
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: event-source
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kube-reflex:event-source
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - serviceaccounts
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kube-reflex:event-source
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kube-reflex:event-source
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: event-source
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:on-catalog-poll
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-catalog-poll
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+      - get
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - apps
+    resources:
+      - deployments
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagedigestmirrorsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagetagmirrorsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - olm.operatorframework.io
+    resources:
+      - clustercatalogs
+    verbs:
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - olm.operatorframework.io
+    resources:
+      - clustercatalogs/status
+    verbs:
+      - patch
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reflex:on-catalog-poll
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-catalog-poll
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-reflex:on-catalog-poll
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-catalog-poll
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kube-reflex:on-catalog-poll
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-catalog-poll
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - secrets
+    verbs:
+      - get
+  - apiGroups:
+      - ''
+    resources:
+      - serviceaccounts
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kube-reflex:on-catalog-poll
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-catalog-poll
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kube-reflex:on-catalog-poll
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-catalog-poll
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:on-crd-deleted
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+rules:
+  - apiGroups:
+      - apiextensions.k8s.io
+    resources:
+      - customresourcedefinitions
+    verbs:
+      - create
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reflex:on-crd-deleted
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-reflex:on-crd-deleted
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-crd-deleted
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kube-reflex:on-crd-deleted
+  namespace: default
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kube-reflex:on-crd-deleted
+  namespace: default
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kube-reflex:on-crd-deleted
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-crd-deleted
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kube-reflex:on-crd-deleted
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - configmaps
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+      - watch
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+      - get
+  - apiGroups:
+      - ''
+    resources:
+      - secrets
+    verbs:
+      - create
+      - delete
+      - get
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kube-reflex:on-crd-deleted
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: kube-reflex:on-crd-deleted
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-crd-deleted
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:on-storage-available
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-storage-available
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - configmaps
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - namespaces
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumeclaims
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumes
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - secrets
+    verbs:
+      - get
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - apps
+    resources:
+      - deployments
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdiconfigs
+    verbs:
+      - create
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdis
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datavolumes
+    verbs:
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datavolumes/finalizers
+    verbs:
+      - update
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datavolumes/status
+    verbs:
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - storageprofiles
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - storageprofiles/status
+    verbs:
+      - patch
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagedigestmirrorsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagetagmirrorsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - image.openshift.io
+    resources:
+      - imagestreams
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshotclasses
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - csidrivers
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - storageclasses
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reflex:on-storage-available
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-storage-available
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-reflex:on-storage-available
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-storage-available
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:view
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: users
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datasources
+      - datavolumes
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:edit
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: users
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+rules:
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datasources
+      - datavolumes
+    verbs:
+      - create
+      - delete
+      - deletecollection
+      - patch
+      - update
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datavolumes/source
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:config-reader
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: users
+rules:
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdiconfigs
+      - storageprofiles
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reflex:config-reader
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: users
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-reflex:config-reader
+subjects:
+  - apiGroup: rbac.authorization.k8s.io
+    kind: Group
+    name: system:authenticated
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: on-catalog-poll
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-catalog-poll
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-reflex
+        app.kubernetes.io/component: on-catalog-poll
+      annotations:
+        autoscaling.knative.dev/min-scale: '0'
+        autoscaling.knative.dev/max-scale: '4'
+        autoscaling.knative.dev/window: 6s
+    spec:
+      serviceAccountName: on-catalog-poll
+      enableServiceLinks: false
+      containers:
+        - name: reflex
+          image: kube-reflex:latest
+          args:
+            - serve
+            - on-catalog-poll
+            - --image=kube-reflex:latest
+            - --external-url=http://on-catalog-poll.kube-reflex.svc
+            - --system-namespace=kube-reflex
+          ports:
+            - containerPort: 8080
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: 8080
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 100m
+              memory: 256Mi
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        - name: tmp
+          emptyDir: {}
+      containerConcurrency: 100
+      timeoutSeconds: 295
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: on-crd-deleted
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-crd-deleted
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-reflex
+        app.kubernetes.io/component: on-crd-deleted
+      annotations:
+        autoscaling.knative.dev/min-scale: '0'
+        autoscaling.knative.dev/max-scale: '4'
+        autoscaling.knative.dev/window: 6s
+    spec:
+      serviceAccountName: on-crd-deleted
+      enableServiceLinks: false
+      containers:
+        - name: reflex
+          image: kube-reflex:latest
+          args:
+            - serve
+            - on-crd-deleted
+            - --image=kube-reflex:latest
+            - --system-namespace=kube-reflex
+          ports:
+            - containerPort: 8080
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: 8080
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 50m
+              memory: 96Mi
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        - name: tmp
+          emptyDir: {}
+      containerConcurrency: 32
+      timeoutSeconds: 75
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: on-storage-available
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-storage-available
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-reflex
+        app.kubernetes.io/component: on-storage-available
+      annotations:
+        autoscaling.knative.dev/min-scale: '0'
+        autoscaling.knative.dev/max-scale: '4'
+        autoscaling.knative.dev/window: 6s
+    spec:
+      serviceAccountName: on-storage-available
+      enableServiceLinks: false
+      containers:
+        - name: reflex
+          image: kube-reflex:latest
+          args:
+            - serve
+            - on-storage-available
+            - --image=kube-reflex:latest
+            - --system-namespace=kube-reflex
+          ports:
+            - containerPort: 8080
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: 8080
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 50m
+              memory: 96Mi
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        - name: tmp
+          emptyDir: {}
+      containerConcurrency: 32
+      timeoutSeconds: 75
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: event-source
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+  annotations:
+    kube-reflex.dev/installed: '{"version":1,"form":"direct","ping":false,"functions":["on-catalog-poll","on-crd-deleted","on-storage-available"]}'
+spec:
+  selector:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+  ports:
+    - name: http
+      port: 80
+      targetPort: 8080
+  publishNotReadyAddresses: true
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: event-source
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: event-source
+spec:
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kube-reflex
+      app.kubernetes.io/component: event-source
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-reflex
+        app.kubernetes.io/component: event-source
+    spec:
+      serviceAccountName: event-source
+      enableServiceLinks: false
+      containers:
+        - name: reflex
+          image: kube-reflex:latest
+          args:
+            - source
+            - --functions=on-catalog-poll,on-crd-deleted,on-storage-available
+            - --sink=http://{function}.kube-reflex.svc
+            - --token-file=/etc/kube-reflex/identity/token
+            - --system-namespace=kube-reflex
+          ports:
+            - containerPort: 8080
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: 8080
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 20m
+              memory: 96Mi
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: identity
+              mountPath: /etc/kube-reflex/identity
+              readOnly: true
+      volumes:
+        - name: identity
+          projected:
+            sources:
+              - serviceAccountToken:
+                  audience: kube-reflex
+                  expirationSeconds: 3600
+                  path: token

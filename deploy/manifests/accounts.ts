@@ -1,0 +1,80 @@
+import { Definitions } from '../../adapters/event-source/watches.ts';
+import { SINGLE_ACCOUNT, SOURCE_ACCOUNT, TOKEN_REVIEWS } from '../../adapters/knative/callers.ts';
+import { groupOf } from '../../adapters/kubernetes/objects.ts';
+import type { ReflexFunction } from '../../adapters/reconciler/index.ts';
+import { type Rights, rightsOfFunction, rightsToWatch, type Rule } from '../../adapters/reconciler/rbac.ts';
+import { type Document, labelsOf, metadataOf, type Plan } from './plan.ts';
+import { CATALOG } from './profiles.ts';
+
+export const RBAC = 'rbac.authorization.k8s.io';
+
+/** The rights of one component, and the ServiceAccount that it runs under. */
+export interface Grant {
+  readonly component: string;
+  readonly account: string;
+  readonly rights: Rights;
+}
+
+type Needs = Pick<Plan, 'namespace' | 'functions' | 'form' | 'globalPullSecret'>;
+
+export function grantsOf(plan: Needs): Grant[] {
+  const watched = [Definitions, ...plan.functions.flatMap(({ views }) => views)];
+  const all = [
+    { component: SOURCE_ACCOUNT, rights: rightsToWatch(watched, plan.namespace) },
+    ...plan.functions.map((fn) => ({ component: fn.name, rights: rightsInPod(fn, plan) })),
+  ];
+  return all.map((each) => ({ ...each, account: plan.form === 'single' ? SINGLE_ACCOUNT : each.component }));
+}
+
+export function accounts(plan: Needs): Document[] {
+  const grants = grantsOf(plan);
+  // The catalog's pull secrets are listed on an account of its name, in every form.
+  const names = new Set([
+    ...grants.map(({ account }) => account),
+    ...plan.functions.map(({ name }) => name).filter((name) => name === CATALOG),
+  ]);
+  return [
+    ...[...names].map((name) => ({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: metadataOf(plan, name) })),
+    ...grants.flatMap(({ component, account, rights }) => {
+      const places: [string | undefined, readonly Rule[]][] = [
+        [undefined, rights.cluster],
+        ...Object.entries(rights.namespaces),
+      ];
+      const subject = { kind: 'ServiceAccount', namespace: plan.namespace, name: account };
+      return places.flatMap(([namespace, rules]) =>
+        boundRole({ name: `${plan.namespace}:${component}`, namespace, labels: labelsOf(component) }, rules, subject),
+      );
+    }),
+  ];
+}
+
+/** A Role and its binding, or with no namespace in `metadata`, a ClusterRole and its. */
+export function boundRole(metadata: Document['metadata'], rules: readonly Rule[], subject: object): Document[] {
+  const kind = metadata.namespace ? 'Role' : 'ClusterRole';
+  const apiVersion = `${RBAC}/v1`;
+  return [
+    { apiVersion, kind, metadata, rules },
+    {
+      apiVersion,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup: RBAC, kind, name: metadata.name },
+      subjects: [subject],
+    },
+  ];
+}
+
+function rightsInPod(fn: ReflexFunction, { namespace, globalPullSecret }: Needs): Rights {
+  const { cluster, namespaces } = rightsOfFunction(fn, namespace);
+  const reviews = {
+    apiGroups: [groupOf(TOKEN_REVIEWS.apiVersion)],
+    resources: [TOKEN_REVIEWS.resource],
+    verbs: ['create'],
+  };
+  const more = { ...namespaces };
+  if (fn.name === CATALOG && globalPullSecret) {
+    const secret = { apiGroups: [''], resources: ['secrets'], resourceNames: [globalPullSecret.name], verbs: ['get'] };
+    more[globalPullSecret.namespace] = [...(namespaces[globalPullSecret.namespace] ?? []), secret];
+  }
+  return { cluster: [...cluster, reviews], namespaces: more };
+}

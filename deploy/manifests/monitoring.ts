@@ -1,0 +1,44 @@
+import { SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
+import { type Document, labelsOf, metadataOf, type Plan } from './plan.ts';
+
+/** Only the event source is scraped: a scrape would keep a function awake. */
+export function monitoring(plan: Plan): Document[] {
+  const common = { apiVersion: 'monitoring.coreos.com/v1', metadata: metadataOf(plan, SOURCE_ACCOUNT) };
+  const ours = `namespace="${plan.namespace}"`;
+  const alert = (name: string, expr: string, severity: string, summary: string): object => ({
+    alert: name,
+    expr,
+    for: '5m',
+    labels: { severity },
+    annotations: { summary },
+  });
+  const rules = [
+    // Waiting and blocked targets are their owners' business, and may stay so for good.
+    alert(
+      'ReflexTargetStuck',
+      `max by (namespace, function) (reflex_oldest_unsettled_seconds{${ours},outcome=~"failed|lost"}) > 900`,
+      'warning',
+      'A target of {{ $labels.function }} has been unsettled for 20 minutes, and its passes fail. Run "reflex status".',
+    ),
+    alert(
+      'ReflexWatchDead',
+      `reflex_watch_up{${ours}} == 0`,
+      'critical',
+      'Changes to {{ $labels.resource }} wake nothing. Run "reflex doctor".',
+    ),
+    alert(
+      'ReflexEventSourceDown',
+      `absent(reflex_watch_up{${ours}})`,
+      'critical',
+      'The event source is not running. Run "reflex doctor".',
+    ),
+  ];
+  return [
+    {
+      ...common,
+      kind: 'ServiceMonitor',
+      spec: { selector: { matchLabels: labelsOf(SOURCE_ACCOUNT) }, endpoints: [{ port: 'http' }] },
+    },
+    { ...common, kind: 'PrometheusRule', spec: { groups: [{ name: 'kube-reflex', rules }] } },
+  ];
+}

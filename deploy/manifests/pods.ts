@@ -1,0 +1,166 @@
+// The pods of every form. They name no user, so that OpenShift can pick one.
+import { AUDIENCE, SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
+import { type Document, labelsOf, metadataOf, type Plan, PORT, urlOf } from './plan.ts';
+import { CATALOG, type Profile, profileOf } from './profiles.ts';
+
+const CONFIG = '/etc/kube-reflex';
+const CACHE_CLAIM = 'catalog-cache';
+const REGISTRY_MAP = 'registries';
+const TRUSTED_CA_MAP = 'trusted-ca';
+/** The user of the image. */
+const GROUP_ID = 65532;
+
+/** Arguments, and the volumes that they point into. */
+export interface Equipment {
+  readonly args: readonly string[];
+  readonly mounts: readonly {
+    readonly name: string;
+    readonly path: string;
+    readonly source: object;
+    readonly writable?: boolean;
+  }[];
+}
+
+export interface Workload extends Equipment {
+  readonly component: string;
+  readonly account: string;
+  readonly requests: Profile['requests'];
+}
+
+interface PodTemplate {
+  readonly metadata: { readonly labels: object; readonly annotations?: object };
+  readonly spec: object;
+}
+
+export function podTemplate(plan: Plan, { component, account, args, mounts, requests }: Workload): PodTemplate {
+  const probe = (path: string): object => ({ httpGet: { path, port: PORT } });
+  const has = (name: string): boolean => mounts.some((mount) => mount.name === name);
+  const annotations = plan.openshift ? { 'openshift.io/required-scc': 'restricted-v2' } : undefined;
+  const container = {
+    name: 'reflex',
+    image: plan.image,
+    args: [...args, `--system-namespace=${plan.namespace}`].map(asLiteral),
+    ports: [{ containerPort: PORT }],
+    readinessProbe: probe('/readyz'),
+    livenessProbe: { ...probe('/healthz'), periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 6 },
+    resources: { requests },
+    securityContext: {
+      runAsNonRoot: true,
+      readOnlyRootFilesystem: true,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    volumeMounts: mounts.map(({ name, path, writable }) => ({
+      name,
+      mountPath: path,
+      readOnly: writable ? undefined : true,
+    })),
+  };
+  return {
+    metadata: { labels: labelsOf(component), annotations },
+    spec: {
+      serviceAccountName: account,
+      // A Service named "reflex" would set REFLEX_PORT.
+      enableServiceLinks: false,
+      securityContext: has(CACHE_CLAIM) && !plan.openshift ? { fsGroup: GROUP_ID } : undefined,
+      containers: [container],
+      volumes: mounts.map(({ name, source }) => ({ name, ...source })),
+    },
+  };
+}
+
+/** What the event source needs to prove itself to the functions. */
+export function tokenEquipment(): Equipment {
+  const source = {
+    projected: { sources: [{ serviceAccountToken: { audience: AUDIENCE, expirationSeconds: 3600, path: 'token' } }] },
+  };
+  return {
+    args: [`--token-file=${CONFIG}/identity/token`],
+    mounts: [{ name: 'identity', path: `${CONFIG}/identity`, source }],
+  };
+}
+
+/** What a process that runs these functions needs. */
+export function functionEquipment(plan: Plan, names: readonly string[]): Equipment {
+  const parts = [
+    {
+      args: [`--image=${plan.image}`],
+      mounts: [{ name: 'tmp', path: '/tmp', source: { emptyDir: {} }, writable: true }],
+    },
+    ...(names.some((name) => profileOf(name).usesRegistries) ? [registryEquipment(plan)] : []),
+    ...(names.includes(CATALOG) ? [catalogEquipment(plan)] : []),
+  ];
+  return { args: parts.flatMap(({ args }) => args), mounts: parts.flatMap(({ mounts }) => mounts) };
+}
+
+/** The ConfigMaps and the claim that pods mount. */
+export function mounted(plan: Plan): Document[] {
+  const names = plan.functions.map(({ name }) => name);
+  const usesRegistries = names.some((name) => profileOf(name).usesRegistries);
+  const { registryCa, registriesConf, openshift, catalogCache } = plan;
+  const injected = { ...labelsOf(TRUSTED_CA_MAP), 'config.openshift.io/inject-trusted-cabundle': 'true' };
+  const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: catalogCache } } };
+  const candidates: [unknown, string, Document['metadata'], object][] = [
+    [
+      usesRegistries && (registryCa ?? registriesConf),
+      'ConfigMap',
+      metadataOf(plan, REGISTRY_MAP),
+      { data: { 'ca.crt': registryCa, 'registries.conf': registriesConf } },
+    ],
+    [usesRegistries && openshift, 'ConfigMap', { ...metadataOf(plan, TRUSTED_CA_MAP), labels: injected }, {}],
+    [names.includes(CATALOG) && catalogCache, 'PersistentVolumeClaim', metadataOf(plan, CACHE_CLAIM), { spec: claim }],
+  ];
+  return candidates
+    .filter(([isWanted]) => isWanted)
+    .map(([, kind, metadata, fields]) => ({ apiVersion: 'v1', kind, metadata, ...fields }));
+}
+
+function registryEquipment({ insecureRegistries, registryCa, registriesConf, openshift }: Plan): Equipment {
+  const file = (name: string, key: string, path = key): object => ({ configMap: { name, items: [{ key, path }] } });
+  const authorities = [
+    ...(registryCa ? [file(REGISTRY_MAP, 'ca.crt')] : []),
+    // The second signs the certificate of OpenShift's own registry.
+    ...(openshift ? [file(TRUSTED_CA_MAP, 'ca-bundle.crt'), file('openshift-service-ca.crt', 'service-ca.crt')] : []),
+  ];
+  const [caPath, confPath] = [`${CONFIG}/ca`, `${CONFIG}/registries`];
+  return {
+    args: [
+      ...insecureRegistries.map((host) => `--insecure-registry=${host}`),
+      ...(authorities.length > 0 ? [`--registry-ca=${caPath}`] : []),
+      ...(registriesConf ? [`--registries-conf=${confPath}/registries.conf`] : []),
+    ],
+    mounts: [
+      ...(authorities.length > 0
+        ? [{ name: 'ca', path: caPath, source: { projected: { sources: authorities } } }]
+        : []),
+      ...(registriesConf
+        ? [{ name: 'registries', path: confPath, source: file(REGISTRY_MAP, 'registries.conf') }]
+        : []),
+    ],
+  };
+}
+
+function catalogEquipment(plan: Plan): Equipment {
+  const {
+    externalUrl = urlOf(plan, plan.form === 'single' ? SOURCE_ACCOUNT : CATALOG),
+    globalPullSecret: secret,
+    catalogCache,
+  } = plan;
+  const path = '/var/cache/kube-reflex';
+  return {
+    args: [
+      `--external-url=${externalUrl}`,
+      ...(secret ? [`--global-pull-secret=${secret.namespace}/${secret.name}`] : []),
+      ...(catalogCache ? [`--data-dir=${path}`] : []),
+    ],
+    mounts: catalogCache
+      ? [{ name: CACHE_CLAIM, path, source: { persistentVolumeClaim: { claimName: CACHE_CLAIM } }, writable: true }]
+      : [],
+  };
+}
+
+/** The kubelet would expand `$(NAME)` in an argument, and read `$$` as `$`. */
+function asLiteral(arg: string): string {
+  return arg.replaceAll('$', () => '$$');
+}

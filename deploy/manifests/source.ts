@@ -1,0 +1,79 @@
+import { SINGLE_ACCOUNT, SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
+import { BROKER } from './eventing.ts';
+import { type Document, labelsOf, metadataOf, type Plan, PORT, urlOf } from './plan.ts';
+import { functionEquipment, podTemplate, tokenEquipment, type Workload } from './pods.ts';
+import { profileOf, SOURCE_REQUESTS } from './profiles.ts';
+import { REPLY_ALLOWANCE_SECONDS } from './services.ts';
+
+/** On the event source's Service, which every form has: how `reflex doctor` learns what was deployed. */
+export const INSTALLED_ANNOTATION = 'kube-reflex.dev/installed';
+
+export interface Installed extends Pick<Plan, 'form' | 'ping' | 'globalPullSecret'> {
+  readonly version: 1;
+  readonly functions: readonly string[];
+}
+
+/** The one pod that is always on, and its Service. */
+export function eventSource(plan: Plan): Document[] {
+  const { form, ping, globalPullSecret } = plan;
+  const metadata = metadataOf(plan, SOURCE_ACCOUNT);
+  const selector = labelsOf(SOURCE_ACCOUNT);
+  const installed: Installed = {
+    version: 1,
+    form,
+    ping,
+    globalPullSecret,
+    functions: plan.functions.map(({ name }) => name),
+  };
+  const service = {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { ...metadata, annotations: { [INSTALLED_ANNOTATION]: JSON.stringify(installed) } },
+    // Replies and scrapes must get through while one function's kinds cannot be listed.
+    spec: { selector, ports: [{ name: 'http', port: 80, targetPort: PORT }], publishNotReadyAddresses: true },
+  };
+  const pod = podTemplate(plan, workloadOf(plan, installed.functions));
+  if (form === 'broker') {
+    return [
+      service,
+      {
+        apiVersion: 'sources.knative.dev/v1',
+        kind: 'ContainerSource',
+        metadata,
+        spec: { sink: { ref: BROKER }, template: pod },
+      },
+    ];
+  }
+  const longestPass = Math.max(...plan.functions.map(({ deadlineSeconds }) => deadlineSeconds));
+  const terminationGracePeriodSeconds = form === 'single' ? longestPass + REPLY_ALLOWANCE_SECONDS : undefined;
+  const template = { ...pod, spec: { ...pod.spec, terminationGracePeriodSeconds } };
+  // A second one would be harmless, but would double every pass. A new one misses nothing.
+  const spec = { replicas: 1, strategy: { type: 'Recreate' }, selector: { matchLabels: selector }, template };
+  return [service, { apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec }];
+}
+
+function workloadOf(plan: Plan, names: readonly string[]): Workload {
+  const functions = `--functions=${names.join()}`;
+  if (plan.form === 'single') {
+    const { args, mounts } = functionEquipment(plan, names);
+    const largest = names
+      .map((name) => profileOf(name).requests)
+      .sort((one, other) => parseInt(other.memory) - parseInt(one.memory))[0];
+    return {
+      component: SOURCE_ACCOUNT,
+      account: SINGLE_ACCOUNT,
+      args: ['run', functions, ...args],
+      mounts,
+      requests: largest ?? SOURCE_REQUESTS,
+    };
+  }
+  const { args, mounts } = tokenEquipment();
+  const sink = plan.form === 'direct' ? [`--sink=${urlOf(plan, '{function}')}`] : [];
+  return {
+    component: SOURCE_ACCOUNT,
+    account: SOURCE_ACCOUNT,
+    args: ['source', functions, ...sink, ...args],
+    mounts,
+    requests: SOURCE_REQUESTS,
+  };
+}

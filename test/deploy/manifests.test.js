@@ -1,0 +1,154 @@
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import { load } from 'js-yaml';
+import { FUNCTION_NAMES } from '../../deploy/functions.ts';
+import { scratchFolder } from '../support/cleanup.js';
+import { reflex, spawnReflex } from '../support/cli.js';
+import { sharedCluster } from '../support/cluster.js';
+import { sharedPath } from '../support/shared.js';
+import { unique } from '../support/wait.js';
+import { manifests } from './support.js';
+
+const kindsIn = ({ documents }) => new Set(documents.map(({ kind }) => kind));
+const podsIn = ({ documents }) => documents.flatMap(({ spec }) => spec?.template ?? []);
+
+function registryFlags() {
+  const [ca, conf] = ['ca.pem', 'registries.conf'].map((name) => join(scratchFolder(), name));
+  writeFileSync(ca, rootCertificates[0]);
+  writeFileSync(
+    conf,
+    '[[registry]]\r\nlocation = "quay.io"\r\n[[registry.mirror]]\r\nlocation = "mirror.example.com"\r\n',
+  );
+  return ['--registry-ca', ca, '--registries-conf', conf, '--insecure-registry', 'registry.example.com:5000'];
+}
+
+describe('reflex manifests', () => {
+  it('prints what is committed under deploy/, with no cluster at hand', async () => {
+    const { stdout } = await reflex(['manifests', '--image', 'kube-reflex:latest']);
+    const committed = readFileSync(new URL('../../deploy/kube-reflex.yaml', import.meta.url), 'utf8');
+    assert.ok(stdout === committed, 'deploy/kube-reflex.yaml is out of step: run "npm run manifests"');
+  });
+
+  it('gives each function a cluster-local Service that scales to zero, under its own account', async () => {
+    const { documents, warnings } = await manifests();
+    const services = documents.filter(({ apiVersion }) => apiVersion === 'serving.knative.dev/v1');
+    assert.deepEqual([services.map(({ metadata }) => metadata.name), warnings], [FUNCTION_NAMES.toSorted(), '']);
+    for (const { metadata, spec } of services) {
+      const { annotations } = spec.template.metadata;
+      assert.equal(metadata.labels['networking.knative.dev/visibility'], 'cluster-local');
+      assert.deepEqual(
+        [annotations['autoscaling.knative.dev/min-scale'], annotations['autoscaling.knative.dev/window']],
+        ['0', '6s'],
+      );
+      assert.equal(spec.template.spec.serviceAccountName, metadata.name);
+      // Anything else would need a Knative feature flag.
+      assert.equal(spec.template.spec.securityContext, undefined);
+      assert.ok(spec.template.spec.volumes.every(({ emptyDir }) => emptyDir));
+    }
+    assert.ok(documents.flatMap(({ rules = [] }) => rules).every((rule) => !JSON.stringify(rule).includes('*')));
+  });
+
+  it('deploys a subset with nothing for the others, and warns if that is incomplete', async () => {
+    const alone = await manifests('--functions', 'on-crd-deleted', '--openshift', '--broker');
+    assert.doesNotMatch(alone.text, /cdi\.kubevirt\.io|catalog|pull-secret|trusted-ca|persistentvolume/);
+    assert.equal(alone.warnings, '');
+    assert.match(
+      (await manifests('--functions', 'on-storage-available')).warnings,
+      /incomplete without on-snapshot-ready/,
+    );
+  });
+
+  it('prints the CRDs apart, marked against pruning', async () => {
+    const { documents } = await manifests('--crds');
+    assert.equal(documents.length, readdirSync(new URL('../../deploy/crds', import.meta.url)).length);
+    for (const { metadata } of documents)
+      assert.match(metadata.annotations['argocd.argoproj.io/sync-options'], /Prune=false/);
+    assert.deepEqual(
+      (await manifests('--crds', '--functions', 'on-catalog-poll')).documents.map(({ spec }) => spec.names.kind),
+      ['ClusterCatalog'],
+    );
+  });
+
+  it('refuses flags that make no sense, and keeps text from being expanded in a pod', async () => {
+    for (const [flags, cause] of [
+      [[], /pass --image/],
+      [['--image', 'x', '--no-knative', '--broker'], /cannot be used with/],
+      [['--image', 'x', '--catalog-cache', 'big'], /takes a size/],
+      [['--image', 'x', '--registry-ca', '/no/such/file'], /\/no\/such\/file/],
+    ]) {
+      const { code, stdout, stderr } = await reflex(['manifests', ...flags]);
+      assert.deepEqual([code > 0, stdout, cause.test(stderr)], [true, '', true], stderr);
+    }
+    assert.ok((await manifests('--external-url', 'http://example.com/$(HOME)')).text.includes('example.com/$$(HOME)'));
+  });
+
+  describe('on a real API server', () => {
+    let cluster, knative;
+    before(async () => {
+      cluster = await sharedCluster();
+      await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'openshift-config' } });
+    });
+
+    function installKnativeKinds(test) {
+      const folder = sharedPath(test, 'crds/knative');
+      const define = (file) => {
+        const definition = load(readFileSync(join(folder, file), 'utf8'));
+        // There is no webhook here to convert between versions.
+        return cluster.define({ ...definition, spec: { ...definition.spec, conversion: undefined } });
+      };
+      return (knative ??= Promise.all(readdirSync(folder).map(define)));
+    }
+
+    for (const [form, flags, kinds] of [
+      ['the default form', [], ['Deployment']],
+      ['a Broker and pings', ['--broker', '--ping'], ['Broker', 'Trigger', 'ContainerSource', 'PingSource']],
+      ['OpenShift', ['--openshift'], ['ServiceMonitor', 'PrometheusRule', 'ConfigMap']],
+      [
+        'a cache and registry settings',
+        ['--catalog-cache', '1Gi', registryFlags],
+        ['PersistentVolumeClaim', 'ConfigMap'],
+      ],
+      ['no Knative', ['--no-knative'], ['Deployment']],
+      [
+        'no Knative, with everything',
+        ['--no-knative', '--openshift', '--catalog-cache', '1Gi', registryFlags],
+        ['PersistentVolumeClaim'],
+      ],
+    ]) {
+      it(`takes ${form} under strict validation, and its pods at the restricted level`, async function () {
+        if (!flags.includes('--no-knative')) await installKnativeKinds(this);
+        const namespace = unique('reflex');
+        const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+        await cluster.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace, labels } });
+        const printed = await manifests(
+          '--system-namespace',
+          namespace,
+          ...flags.flatMap((flag) => (typeof flag === 'function' ? flag() : flag)),
+        );
+        for (const kind of kinds) assert.ok(kindsIn(printed).has(kind), kind);
+        for (const kind of ['Namespace', 'CustomResourceDefinition']) assert.ok(!kindsIn(printed).has(kind), kind);
+
+        const items = printed.documents.filter(({ apiVersion }) => !apiVersion.startsWith('monitoring.'));
+        await cluster.kubectl(
+          ['create', '--validate=strict', '-f', '-'],
+          JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
+        );
+        const pods = { apiVersion: 'v1', resource: 'pods', namespace };
+        const query = { dryRun: 'All', fieldValidation: 'Strict' };
+        for (const { metadata, spec } of podsIn(printed)) {
+          const ofPod = { ...spec, containerConcurrency: undefined, timeoutSeconds: undefined };
+          await cluster.api.create(pods, { metadata: { ...metadata, name: 'pod' }, spec: ofPod }, { query });
+        }
+        // Each pod's arguments get past the parser, and stop only for want of what the pod would have.
+        const ends = await Promise.all(
+          podsIn(printed).map(
+            ({ spec }) => spawnReflex(spec.containers[0].args, { env: { K_SINK: 'http://sink' } }).ended,
+          ),
+        );
+        for (const { stderr } of ends) assert.match(stderr, /no cluster is chosen|identity\/token/);
+      });
+    }
+  });
+});
