@@ -39,7 +39,8 @@ async function planOf(flags: Flags): Promise<Plan> {
     catalogCache,
     externalUrl: flags.externalUrl,
     insecureRegistries: flags.insecureRegistry ?? [],
-    globalPullSecret: flags.globalPullSecret ?? (openshift && flags.functions.includes(CATALOG) ? OPENSHIFT_PULL_SECRET : undefined),
+    globalPullSecret:
+      flags.globalPullSecret ?? (openshift && flags.functions.includes(CATALOG) ? OPENSHIFT_PULL_SECRET : undefined),
     ...(await registryFiles(flags)),
   };
 }
