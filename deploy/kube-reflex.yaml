@@ -29,6 +29,24 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: on-pvc-deleted
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-pvc-deleted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: on-snapshot-ready
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-snapshot-ready
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: on-storage-available
   namespace: kube-reflex
   labels:
@@ -130,6 +148,20 @@ rules:
   - apiGroups:
       - cdi.kubevirt.io
     resources:
+      - dataimportcrons
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datasources
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
       - datavolumes
     verbs:
       - list
@@ -138,6 +170,13 @@ rules:
       - cdi.kubevirt.io
     resources:
       - storageprofiles
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - volumeclonesources
     verbs:
       - list
       - watch
@@ -173,6 +212,20 @@ rules:
       - snapshot.storage.k8s.io
     resources:
       - volumesnapshotclasses
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshotcontents
+    verbs:
+      - list
+      - watch
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshots
     verbs:
       - list
       - watch
@@ -510,6 +563,368 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: kube-reflex:on-pvc-deleted
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-pvc-deleted
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - configmaps
+    verbs:
+      - get
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+      - get
+  - apiGroups:
+      - ''
+    resources:
+      - namespaces
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumeclaims
+    verbs:
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - secrets
+    verbs:
+      - get
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - apps
+    resources:
+      - deployments
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdiconfigs
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdis
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - dataimportcrons
+    verbs:
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datasources
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datavolumes
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - storageprofiles
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - volumeclonesources
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagedigestmirrorsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - config.openshift.io
+    resources:
+      - imagetagmirrorsets
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - image.openshift.io
+    resources:
+      - imagestreams
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshotclasses
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshots
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - storageclasses
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reflex:on-pvc-deleted
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-pvc-deleted
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-reflex:on-pvc-deleted
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-pvc-deleted
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-reflex:on-snapshot-ready
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-snapshot-ready
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - namespaces
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumeclaims
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - ''
+    resources:
+      - persistentvolumes
+    verbs:
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - admissionregistration.k8s.io
+    resources:
+      - mutatingwebhookconfigurations
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - apps
+    resources:
+      - deployments
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
+  - apiGroups:
+      - batch
+    resources:
+      - jobs
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdiconfigs
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - cdis
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datavolumes
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - storageprofiles
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - volumeclonesources
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshotclasses
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshotcontents
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshots
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - storageclasses
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - authentication.k8s.io
+    resources:
+      - tokenreviews
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-reflex:on-snapshot-ready
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-snapshot-ready
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-reflex:on-snapshot-ready
+subjects:
+  - kind: ServiceAccount
+    namespace: kube-reflex
+    name: on-snapshot-ready
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: kube-reflex:on-storage-available
   labels:
     app.kubernetes.io/name: kube-reflex
@@ -554,6 +969,7 @@ rules:
     verbs:
       - get
       - list
+      - patch
   - apiGroups:
       - ''
     resources:
@@ -582,6 +998,12 @@ rules:
       - get
       - list
   - apiGroups:
+      - authorization.k8s.io
+    resources:
+      - subjectaccessreviews
+    verbs:
+      - create
+  - apiGroups:
       - batch
     resources:
       - jobs
@@ -604,6 +1026,13 @@ rules:
       - cdi.kubevirt.io
     resources:
       - cdis
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - datasources
     verbs:
       - get
       - list
@@ -644,6 +1073,16 @@ rules:
     verbs:
       - patch
   - apiGroups:
+      - cdi.kubevirt.io
+    resources:
+      - volumeclonesources
+    verbs:
+      - create
+      - delete
+      - get
+      - list
+      - patch
+  - apiGroups:
       - config.openshift.io
     resources:
       - imagedigestmirrorsets
@@ -668,6 +1107,20 @@ rules:
       - snapshot.storage.k8s.io
     resources:
       - volumesnapshotclasses
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshotcontents
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - snapshot.storage.k8s.io
+    resources:
+      - volumesnapshots
     verbs:
       - get
       - list
@@ -720,8 +1173,10 @@ rules:
   - apiGroups:
       - cdi.kubevirt.io
     resources:
+      - dataimportcrons
       - datasources
       - datavolumes
+      - volumeclonesources
     verbs:
       - get
       - list
@@ -739,8 +1194,10 @@ rules:
   - apiGroups:
       - cdi.kubevirt.io
     resources:
+      - dataimportcrons
       - datasources
       - datavolumes
+      - volumeclonesources
     verbs:
       - create
       - delete
@@ -922,6 +1379,136 @@ spec:
 apiVersion: serving.knative.dev/v1
 kind: Service
 metadata:
+  name: on-pvc-deleted
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-pvc-deleted
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-reflex
+        app.kubernetes.io/component: on-pvc-deleted
+      annotations:
+        autoscaling.knative.dev/min-scale: '0'
+        autoscaling.knative.dev/max-scale: '4'
+        autoscaling.knative.dev/window: 6s
+    spec:
+      serviceAccountName: on-pvc-deleted
+      enableServiceLinks: false
+      containers:
+        - name: reflex
+          image: kube-reflex:latest
+          args:
+            - serve
+            - on-pvc-deleted
+            - --image=kube-reflex:latest
+            - --system-namespace=kube-reflex
+          ports:
+            - containerPort: 8080
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: 8080
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 50m
+              memory: 96Mi
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        - name: tmp
+          emptyDir: {}
+      containerConcurrency: 32
+      timeoutSeconds: 75
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
+  name: on-snapshot-ready
+  namespace: kube-reflex
+  labels:
+    app.kubernetes.io/name: kube-reflex
+    app.kubernetes.io/component: on-snapshot-ready
+    networking.knative.dev/visibility: cluster-local
+spec:
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-reflex
+        app.kubernetes.io/component: on-snapshot-ready
+      annotations:
+        autoscaling.knative.dev/min-scale: '0'
+        autoscaling.knative.dev/max-scale: '4'
+        autoscaling.knative.dev/window: 6s
+    spec:
+      serviceAccountName: on-snapshot-ready
+      enableServiceLinks: false
+      containers:
+        - name: reflex
+          image: kube-reflex:latest
+          args:
+            - serve
+            - on-snapshot-ready
+            - --image=kube-reflex:latest
+            - --system-namespace=kube-reflex
+          ports:
+            - containerPort: 8080
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: 8080
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: 8080
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests:
+              cpu: 50m
+              memory: 96Mi
+          securityContext:
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            seccompProfile:
+              type: RuntimeDefault
+          volumeMounts:
+            - name: tmp
+              mountPath: /tmp
+      volumes:
+        - name: tmp
+          emptyDir: {}
+      containerConcurrency: 32
+      timeoutSeconds: 75
+---
+apiVersion: serving.knative.dev/v1
+kind: Service
+metadata:
   name: on-storage-available
   namespace: kube-reflex
   labels:
@@ -993,7 +1580,7 @@ metadata:
     app.kubernetes.io/name: kube-reflex
     app.kubernetes.io/component: event-source
   annotations:
-    kube-reflex.dev/installed: '{"version":1,"form":"direct","ping":false,"functions":["on-catalog-poll","on-crd-deleted","on-storage-available"]}'
+    kube-reflex.dev/installed: '{"version":1,"form":"direct","ping":false,"functions":["on-catalog-poll","on-crd-deleted","on-pvc-deleted","on-snapshot-ready","on-storage-available"]}'
 spec:
   selector:
     app.kubernetes.io/name: kube-reflex
@@ -1033,7 +1620,7 @@ spec:
           image: kube-reflex:latest
           args:
             - source
-            - --functions=on-catalog-poll,on-crd-deleted,on-storage-available
+            - --functions=on-catalog-poll,on-crd-deleted,on-pvc-deleted,on-snapshot-ready,on-storage-available
             - --sink=http://{function}.kube-reflex.svc
             - --token-file=/etc/kube-reflex/identity/token
             - --system-namespace=kube-reflex

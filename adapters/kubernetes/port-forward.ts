@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { Duplex, PassThrough, Writable } from 'node:stream';
 import { PortForward } from '@kubernetes/client-node';
@@ -20,12 +21,12 @@ export async function forwardPort(
     },
   });
   const forward = new PortForward(asKubeConfig({ cluster, user: { ...user, token } }));
-  const socket = await forward
+  const socket: unknown = await forward
     .portForward(pod.namespace, pod.name, [port], readable, complaints, writable)
     .catch((event: unknown) => {
       // The library rejects with the WebSocket's event, not its error.
       throw new Error(`cannot forward a port: ${isObject(event) ? String(event.message) : String(event)}`);
     });
-  if (typeof socket !== 'function') socket.on('close', () => readable.end());
+  if (socket instanceof EventEmitter) socket.on('close', () => readable.end());
   return Duplex.from({ readable, writable });
 }

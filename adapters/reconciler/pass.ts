@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError, hasStatus } from '../kubernetes/api-error.ts';
 import { messageOf } from '../runtime/errors.ts';
@@ -28,6 +29,8 @@ export async function runPass(fn: ReflexFunction, runtime: Runtime, request: Pas
   const { apiVersion, kind } = reconciler.target;
   const log = runtime.log.with({ function: fn.name, target: subjectOf({ kind, ...target }) });
   const over = new AbortController();
+  // Each request in flight listens to it.
+  setMaxListeners(0, over.signal);
   const session = new Session(fn, { ...runtime, log }, over.signal, dryRun);
   const cluster = clusterFor(session, causes);
   let uid: string | undefined;

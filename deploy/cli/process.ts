@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { Api } from '../../adapters/kubernetes/api.ts';
 import type { ClusterChoice } from '../../adapters/kubernetes/kubeconfig.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
@@ -23,6 +23,8 @@ export async function quietRuntime(flags: Flags): Promise<Runtime> {
 /** Aborts at the first request to stop. A second one ends the process at once. */
 export function stopSignal(): AbortSignal {
   const stop = new AbortController();
+  // Everything that waits on anything listens here.
+  setMaxListeners(0, stop.signal);
   let askedAt = Infinity;
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.on(name, () => {

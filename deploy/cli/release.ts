@@ -1,4 +1,4 @@
-import { isLostRace, type ReflexFunction } from '../../adapters/reconciler/index.ts';
+import { isLostRace, type View } from '../../adapters/reconciler/index.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
 import { subjectOf } from '../../adapters/reconciler/wire.ts';
 import { UserError } from '../../adapters/runtime/errors.ts';
@@ -20,27 +20,24 @@ export async function release(flags: Flags): Promise<void> {
     // The functions use upstream's finalizers, so that either can take over from the other.
     const rival = await rivalOf(fn, runtime);
     if (rival) console.log(`${fn.name}: its finalizers are left to the Deployment ${rival}`);
-    else while (!(await releaseFor(fn, runtime, flags.dryRun)));
+    else for (const [view, finalizer] of fn.finalizers ?? []) await removeAll(view, finalizer, runtime, flags.dryRun);
   }
 }
 
-/** Whether it got through with nothing changing under it. */
-async function releaseFor({ finalizers = [] }: ReflexFunction, { api }: Runtime, dryRun = false): Promise<boolean> {
-  for (const [{ apiVersion, resource, kind }, finalizer] of finalizers) {
-    for (const { metadata } of (await unlessMissing(api.list({ apiVersion, resource }, { metadataOnly: true }))) ??
-      []) {
-      const { namespace, name, resourceVersion } = metadata;
-      const held = (metadata.finalizers ?? []) as string[];
-      if (!held.includes(finalizer)) continue;
-      const patch = { metadata: { resourceVersion, finalizers: held.filter((each) => each !== finalizer) } };
-      try {
-        if (!dryRun) await api.patch({ apiVersion, resource, namespace, name }, patch);
-      } catch (error) {
-        if (isLostRace(error)) return false;
-        throw error;
-      }
-      console.log(`${subjectOf({ kind, namespace, name })}: ${dryRun ? 'has' : 'removed'} ${finalizer}`);
+async function removeAll(view: View, finalizer: string, runtime: Runtime, dryRun = false): Promise<void> {
+  const { apiVersion, resource, kind } = view;
+  const { api } = runtime;
+  for (const { metadata } of (await unlessMissing(api.list({ apiVersion, resource }, { metadataOnly: true }))) ?? []) {
+    const { namespace, name, resourceVersion } = metadata;
+    const held = (metadata.finalizers ?? []) as string[];
+    if (!held.includes(finalizer)) continue;
+    const patch = { metadata: { resourceVersion, finalizers: held.filter((each) => each !== finalizer) } };
+    try {
+      if (!dryRun) await api.patch({ apiVersion, resource, namespace, name }, patch);
+    } catch (error) {
+      if (isLostRace(error)) return removeAll(view, finalizer, runtime);
+      throw error;
     }
+    console.log(`${subjectOf({ kind, namespace, name })}: ${dryRun ? 'has' : 'removed'} ${finalizer}`);
   }
-  return true;
 }
