@@ -2,10 +2,10 @@ import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
-import { loadAll } from 'js-yaml';
 import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import { isObject, type JsonObject } from '../runtime/json.ts';
+import { documentsIn } from './yaml.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const FILE_FIELDS = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile'];
@@ -94,10 +94,10 @@ function selectContext(files: readonly string[], wanted?: string): Selection {
 
 function readConfig(file: string): JsonObject {
   try {
-    return loadAll(readFileSync(file, 'utf8')).find(isObject) ?? {};
+    return documentsIn(readFileSync(file), file).find(isObject) ?? {};
   } catch (error) {
-    // Only the first line: the rest quotes the file, which holds credentials.
-    throw new UserError(`cannot read the kubeconfig ${file}: ${messageOf(error).split('\n')[0] ?? ''}`);
+    const problem = error instanceof UserError ? error.message : `${file}: ${messageOf(error)}`;
+    throw new UserError(`cannot read the kubeconfig ${problem}`);
   }
 }
 

@@ -161,6 +161,7 @@ describe('manifests of CRDs', () => {
     'YAML 1.1 booleans and a bare date': clean
       .replace('served: true', 'served: yes')
       .replace(/['"](2024-01-02)['"]/, '$1'),
+    'JSON objects in a row, as jq writes them': `{"kind": "Namespace"}\r\n${JSON.stringify(definition, null, 2)}\n{}`,
     'a merge key': clean.replace('  scope: Namespaced', '  <<: { scope: Namespaced }'),
   })) {
     it(`reads ${form} like a clean file`, () =>

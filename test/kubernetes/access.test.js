@@ -164,3 +164,25 @@ describe('access to the API server', () => {
     await assert.rejects(apiFor(untrusting).checkReachable(), /certificate/);
   });
 });
+
+describe('a kubeconfig as people save it', () => {
+  const clean = [
+    'current-context: x',
+    'contexts: [{ name: x, context: { cluster: x, user: x } }]',
+    "clusters: [{ name: x, cluster: { server: 'https://127.0.0.1:1', insecure-skip-tls-verify: true } }]",
+    'users: [{ name: x, user: { token: abc } }]\n',
+  ].join('\n');
+  const selected = (content) => {
+    const kubeconfig = join(scratchFolder(), 'config');
+    writeFileSync(kubeconfig, content);
+    return selectCluster({ kubeconfig });
+  };
+
+  for (const [form, content] of Object.entries({
+    'UTF-16, as PowerShell redirects it': Buffer.from(`\uFEFF${clean}`, 'utf16le'),
+    'a repeated key': `current-context: old\n${clean}`,
+    'a merge key and a YAML 1.1 boolean': clean.replace('token: abc', '<<: { token: abc }').replace('true', 'yes'),
+  })) {
+    it(`reads ${form} like a clean file`, () => assert.deepEqual(selected(content), selected(clean)));
+  }
+});
