@@ -10,11 +10,17 @@ export const MAX_CAUSES = 32;
 export function mergeCauses(older: readonly Cause[], newer: readonly Cause[]): Cause[] {
   const merged = [...older];
   for (const cause of newer) {
-    if (merged.some(({ uid, change }) => uid === cause.uid && change === cause.change)) continue;
+    if (merged.some((earlier) => isRepeat(cause, earlier))) continue;
     merged.push(cause);
     if (merged.length <= MAX_CAUSES) continue;
     const expendable = merged.findLastIndex(({ change }) => change !== 'deleted' && change !== 'deleting');
     merged.splice(expendable, 1);
   }
   return merged;
+}
+
+/** Leaving a view is `deleted` too, so one object can have that twice, and only the version tells which was its end. */
+function isRepeat({ uid, change, resourceVersion }: Cause, earlier: Cause): boolean {
+  if (uid !== earlier.uid || change !== earlier.change) return false;
+  return change !== 'deleted' || resourceVersion === earlier.resourceVersion;
 }

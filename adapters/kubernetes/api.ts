@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import { ApiError, hasStatus } from './api-error.ts';
+import { parseExactly } from './exact-json.ts';
 import { type ClusterChoice, selectCluster } from './kubeconfig.ts';
 import { type Address, type KubeObject, pathOf } from './objects.ts';
 import { type Query, type Request, textOf, Transport } from './transport.ts';
@@ -15,6 +16,8 @@ export interface CallOptions {
   readonly query?: Query;
   /** Leaves everything but `metadata` out of the answer. */
   readonly metadataOnly?: boolean;
+  /** Integers past 2^53 come as opaque strings, which are numbers again in any request. */
+  readonly exactNumbers?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -123,7 +126,8 @@ export class Api {
   async #call<T>(request: Request): Promise<T> {
     for (let attempt = 1; ; attempt++) {
       try {
-        return JSON.parse(await textOf(await this.#transport.open(request))) as T;
+        const text = await textOf(await this.#transport.open(request));
+        return (request.exactNumbers ? parseExactly(text) : JSON.parse(text)) as T;
       } catch (error) {
         if (!hasStatus(error, 429) || attempt === THROTTLED_ATTEMPTS) throw error;
         await sleep((error.retryAfterSeconds ?? 1) * 1000, undefined, { signal: request.signal });
@@ -139,6 +143,7 @@ function requestFor(method: Request['method'], address: Address, options: CallOp
     path: pathOf(address),
     query: options.query,
     accept: options.metadataOnly ? partial : undefined,
+    exactNumbers: options.exactNumbers,
     silenceMs: REQUEST_SILENCE_MS,
     signal: options.signal,
   };

@@ -3,6 +3,7 @@ import { request as secureRequest } from 'node:https';
 import { codeOf } from '../runtime/errors.ts';
 import { ApiError } from './api-error.ts';
 import { Credentials, type Identity } from './credentials.ts';
+import { stringifyExactly } from './exact-json.ts';
 import type { Selection } from './kubeconfig.ts';
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -14,6 +15,7 @@ export interface Request {
   readonly body?: unknown;
   readonly contentType?: string;
   readonly accept?: string;
+  readonly exactNumbers?: boolean;
   /** How long the connection may stay silent. A half-open one gives no other sign. */
   readonly silenceMs: number;
   readonly signal?: AbortSignal;
@@ -55,7 +57,7 @@ export class Transport {
     for (const [name, value] of Object.entries(request.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
-    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+    const body = request.body === undefined ? undefined : Buffer.from(stringifyExactly(request.body));
     const headers = {
       ...credentials,
       'user-agent': this.#userAgent,

@@ -32,7 +32,7 @@ export async function* objectsAt<T extends Resource>(
   // Only a list can ask for an exact version.
   const fieldSelector = ref.name === undefined ? undefined : nameSelector(ref.name);
   const query = { resourceVersion: version, resourceVersionMatch: 'Exact', fieldSelector, limit: PAGE_SIZE };
-  const options = { query, metadataOnly: needsMetadataOnly(view), signal: session.signal };
+  const options = { ...session.optionsFor(view), query, metadataOnly: needsMetadataOnly(view) };
   try {
     for await (const { items } of session.runtime.api.pages({ ...address, name: undefined }, options)) {
       yield* items.filter((whole) => admits(view, whole)).map((whole) => session.show(view, whole));

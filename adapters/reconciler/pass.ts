@@ -37,7 +37,7 @@ export async function runPass(fn: ReflexFunction, runtime: Runtime, request: Pas
 
   const work = async (): Promise<Outcome> => {
     const object = await cluster.get(reconciler.target, target);
-    uid = object?.metadata.uid;
+    uid = session.uids.get(subjectOf({ kind, ...target }));
     return object ? reconciler.reconcile(object, cluster) : (reconciler.absent?.(target, cluster) ?? done());
   };
   const returned = await withinDeadline(work().catch(outcomeOfError), fn.deadlineSeconds);

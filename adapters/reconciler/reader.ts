@@ -11,7 +11,7 @@ import type { Selector } from './cluster.ts';
 import type { Session } from './session.ts';
 import { shapeAt } from './shape.ts';
 import { admits, fieldSelector, keyValues, needsMetadataOnly, type Resource, type View } from './view.ts';
-import type { Read, Ref, WriteVerb } from './wire.ts';
+import { type Read, type Ref, subjectOf, type WriteVerb } from './wire.ts';
 
 /** Live reads through views. If `watched`, each goes into the read set before it is made. */
 export class Reader {
@@ -49,7 +49,7 @@ export class Reader {
       labelSelector: labelSelector({ ...view.labels, ...labels }),
       fieldSelector: fieldSelector(view, keys),
     };
-    const options = { query, metadataOnly: needsMetadataOnly(view), signal: this.session.signal };
+    const options = { ...this.session.optionsFor(view), query, metadataOnly: needsMetadataOnly(view) };
     this.note(read);
     try {
       for await (const { items } of this.session.runtime.api.pages(address, options)) yield* items.filter(isWanted);
@@ -64,7 +64,9 @@ export class Reader {
     const read = readOf(view, address);
     this.note(read);
     try {
-      return await this.session.runtime.api.get(address, { metadataOnly, signal: this.session.signal });
+      const whole = await this.session.runtime.api.get(address, { ...this.session.optionsFor(view), metadataOnly });
+      this.session.uids.set(subjectOf({ ...whole.metadata, kind: view.kind }), whole.metadata.uid);
+      return whole;
     } catch (error) {
       if (!hasStatus(error, 404)) throw error;
       this.note({ ...read, missing: error.isKindMissing ? 'kind' : 'object' });

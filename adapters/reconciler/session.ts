@@ -19,6 +19,8 @@ export class Session {
   readonly writes: Write[] = [];
   /** Why each write did not go through, unless a later try at it did. */
   readonly refusals = new Map<string, unknown>();
+  /** Of each object that was found by name, inside its view or not. */
+  readonly uids = new Map<string, string>();
   readonly #reads = new Map<string, Read>();
   readonly #wholes = new WeakMap<Resource, KubeObject>();
   readonly #rewritten = new Map<string, KubeObject>();
@@ -40,6 +42,10 @@ export class Session {
 
   get writeOptions(): CallOptions {
     return { signal: this.signal, query: { fieldManager: this.fieldManager } };
+  }
+
+  optionsFor({ exactNumbers }: View): CallOptions {
+    return { signal: this.signal, exactNumbers };
   }
 
   noteRead({ missing, ...read }: Read): void {

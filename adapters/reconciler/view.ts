@@ -31,6 +31,8 @@ export interface ViewOptions<F extends Fields = Fields> {
   readonly statusSubresource?: boolean;
   /** The kind is only known at run time, so the function cannot declare it and its rights come from elsewhere. */
   readonly undeclared?: boolean;
+  /** For `json` fields that are copied: integers past 2^53 show as opaque strings, and are written back unrounded. */
+  readonly exactNumbers?: boolean;
   readonly fields: F;
 }
 

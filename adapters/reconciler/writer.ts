@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Api } from '../kubernetes/api.ts';
+import type { Api, CallOptions } from '../kubernetes/api.ts';
 import { hasStatus } from '../kubernetes/api-error.ts';
 import type { Address, KubeObject } from '../kubernetes/objects.ts';
 import { asStored, isObject, type JsonObject } from '../runtime/json.ts';
@@ -38,7 +38,7 @@ export class Writer {
     const created = await this.#attempt(aim, async () => {
       if (this.#session.dryRun) return (await this.#reader.fetch(view, aim.address)) ? undefined : simulated(body);
       try {
-        return await this.#makingRoom(() => this.#api.create(collection, body, this.#session.writeOptions));
+        return await this.#makingRoom(() => this.#api.create(collection, body, this.#optionsFor(view)));
       } catch (error) {
         if (!hasStatus(error, 409) || error.reason !== 'AlreadyExists') throw error;
         if (await this.#isHiddenFromWatch(aim)) throw error;
@@ -51,10 +51,10 @@ export class Writer {
   async apply<T extends Resource>(view: View<T>, manifest: Manifest): Promise<T> {
     const aim = this.#aim(view, 'apply', manifest.metadata);
     const body = bodyOf(aim, manifest);
-    const { fieldManager, signal, dryRun } = this.#session;
+    const { fieldManager, dryRun } = this.#session;
     const live = await this.#reader.fetch(view, aim.address);
     if (live && isApplied(live, body, fieldManager)) return this.#session.show(view, live);
-    const options = { signal, query: { fieldManager, force: true } };
+    const options = { ...this.#session.optionsFor(view), query: { fieldManager, force: true } };
     const applied = dryRun
       ? simulated(merged(live, body))
       : await this.#attempt(aim, () => this.#makingRoom(() => this.#api.apply(aim.address, body, options)));
@@ -105,8 +105,12 @@ export class Writer {
     const body = { ...patch, metadata: { ...(patch.metadata as object | undefined), uid, resourceVersion } };
     const patched = this.#session.dryRun
       ? simulated(merged(before, patch))
-      : await this.#attempt(aim, () => this.#api.patch(aim.address, body, this.#session.writeOptions));
+      : await this.#attempt(aim, () => this.#api.patch(aim.address, body, this.#optionsFor(view)));
     return this.#wrote(aim, view, patched, before);
+  }
+
+  #optionsFor(view: View): CallOptions {
+    return { ...this.#session.writeOptions, ...this.#session.optionsFor(view) };
   }
 
   #aim(view: View, verb: WriteVerb, { namespace, name }: Ref): Aim {
