@@ -1,8 +1,9 @@
 // Keeps a record in step with its CRD: through upgrades, through a deletion, and on to whatever takes its place.
 import type { Cluster } from '../../adapters/reconciler/index.ts';
 import { guardOf, isGuard, labelOf } from './guard.ts';
+import type { Ledger } from './ledger.ts';
 import { handedBack, isOurs } from './ownership.ts';
-import { deletionStartOf, lastStateOf } from './past.ts';
+import { deletionStartOf, endingOf, latestSince } from './past.ts';
 import { type GuardRecord, newRecord, savedFrom } from './record.ts';
 import { Definition, type Group } from './views.ts';
 
@@ -15,16 +16,33 @@ export interface Scene {
 
 /** The record once its incarnation is gone, going by that one's last state. `undefined` if it was let go in time. */
 export async function afterDeletion(record: GuardRecord, scene: Scene): Promise<GuardRecord | undefined> {
+  return (await ended(record, scene)).record;
+}
+
+/** The same for a CRD that is absent, which may have been installed and deleted again since. */
+export async function whileAbsent(known: GuardRecord, ledger: Ledger, scene: Scene): Promise<GuardRecord | undefined> {
+  const { record, goneAt = known.incarnation ? undefined : ledger.version } = await ended(known, scene);
+  const latest = goneAt === undefined ? undefined : await latestSince(ledger.crd, goneAt, scene.cluster);
+  return latest ? endedAs(latest, record && { ...record, isInDoubt: undefined }, scene) : record;
+}
+
+async function ended(record: GuardRecord, scene: Scene): Promise<{ record?: GuardRecord; goneAt?: string }> {
   const { definition, incarnation } = record;
-  const last = incarnation && (await lastStateOf(definition.metadata.name, incarnation, scene.cluster));
-  if (last) {
-    const final = await following(last, record, scene);
-    return final && !final.isLeaving ? { ...final, incarnation: undefined } : undefined;
-  }
-  if (guardOf(definition, scene.group) === 'none') return undefined;
-  if (!incarnation) return record;
+  const ending = incarnation && (await endingOf(definition.metadata.name, incarnation, scene.cluster));
+  if (ending) return { record: await endedAs(ending.last, record, scene), goneAt: ending.goneAt };
+  if (guardOf(definition, scene.group) === 'none') return {};
+  if (!incarnation) return { record };
   const lost = record.guard === 'objects' && !incarnation.isStashNoted ? [{ version: FORGOTTEN }] : [];
-  return { ...record, incarnation: undefined, isInDoubt: true, stashes: [...record.stashes, ...lost] };
+  return { record: { ...record, incarnation: undefined, isInDoubt: true, stashes: [...record.stashes, ...lost] } };
+}
+
+async function endedAs(
+  last: Definition,
+  record: GuardRecord | undefined,
+  scene: Scene,
+): Promise<GuardRecord | undefined> {
+  const final = await following(last, record, scene);
+  return final && !final.isLeaving ? { ...final, incarnation: undefined } : undefined;
 }
 
 /** The record that `live` calls for, or `undefined` if it calls for none. */

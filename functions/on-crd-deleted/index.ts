@@ -8,7 +8,7 @@ import {
   type Ref,
   type Resource,
 } from '../../adapters/reconciler/index.ts';
-import { afterDeletion, following, handBack, type Scene } from './follow.ts';
+import { afterDeletion, following, handBack, type Scene, whileAbsent } from './follow.ts';
 import { enrolGroup } from './groups.ts';
 import { groupMapName, guardOf, invalidLabelMessage, labelOf } from './guard.ts';
 import { Ledger, Overtaken } from './ledger.ts';
@@ -50,7 +50,8 @@ async function keepGuard({ name }: Ref, cluster: Cluster): Promise<Outcome> {
   if (ledger.damage && (ledger.damage.isNewer || !live)) return blocked('RecordUnreadable', ledger.damage.message);
 
   let record = ledger.record ?? (live ? undefined : await missedRecord(name, cluster));
-  if (record && (!live || live.metadata.uid !== record.incarnation?.uid)) record = await afterDeletion(record, scene);
+  if (record && !live) record = await whileAbsent(record, ledger, scene);
+  else if (record && live?.metadata.uid !== record.incarnation?.uid) record = await afterDeletion(record, scene);
   try {
     if (live) return await whilePresent(live, ledger, record, scene);
     return record ? await recreate(ledger, await ledger.save(record), cluster) : await letGo(ledger);

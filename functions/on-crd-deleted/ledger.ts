@@ -30,6 +30,11 @@ export class Ledger {
     return new Ledger(crd, await cluster.get(RecordMap, { name: recordName(crd) }), cluster);
   }
 
+  /** The resourceVersion at which the record was last written. */
+  get version(): string | undefined {
+    return this.#stored?.metadata.resourceVersion;
+  }
+
   /** For what must not outlive the record. */
   get asOwner(): object {
     return { apiVersion: 'v1', kind: 'ConfigMap', name: recordName(this.crd), uid: this.#stored?.metadata.uid };
@@ -43,6 +48,12 @@ export class Ledger {
       : this.cluster.create(RecordMap, manifest));
     if (!this.#stored) throw new Overtaken();
     return (this.record = record);
+  }
+
+  /** For a write elsewhere that the record calls for, and that no precondition can tie to it. */
+  async confirm(): Promise<void> {
+    const stored = await this.cluster.get(RecordMap, { name: recordName(this.crd) });
+    if (!this.cluster.dryRun && stored?.metadata.resourceVersion !== this.version) throw new Overtaken();
   }
 
   /** The garbage collector takes the record's stashes with it. */

@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { gunzipSync, gzipSync } from 'node:zlib';
+import { parseExactly, stringifyExactly } from '../../adapters/kubernetes/exact-json.ts';
 
 /** Far above anything that we pack: the API server takes no request over 3 MiB. */
 const MAX_UNPACKED_BYTES = 16 * 1024 * 1024;
@@ -7,11 +8,11 @@ const MAX_NAME_LENGTH = 200;
 
 /** JSON, gzipped, in base64: as `binaryData` and a Secret's `data` want it. */
 export function pack(value: unknown): string {
-  return gzipSync(JSON.stringify(value)).toString('base64');
+  return gzipSync(stringifyExactly(value)).toString('base64');
 }
 
 export function unpack(packed: string | undefined): unknown {
-  return JSON.parse(
+  return parseExactly(
     gunzipSync(Buffer.from(packed ?? '', 'base64'), { maxOutputLength: MAX_UNPACKED_BYTES }).toString(),
   );
 }

@@ -6,13 +6,21 @@ import { type GuardRecord, type Incarnation, newRecord, recordName } from './rec
 import { Definition, Group, Heading, RecordMap } from './views.ts';
 
 const MAX_HINTS = 4;
+/** A CRD is created, marked for deletion and removed. */
+const VERSIONS_IN_A_LIFE = 3n;
 
-/** An incarnation that is gone, as it was in the last moment that it existed. `undefined` if that is forgotten. */
-export function lastStateOf(
+export interface Ending {
+  /** The CRD in the last moment that it existed. */
+  readonly last: Definition;
+  readonly goneAt: string;
+}
+
+/** How an incarnation that is gone ended. `undefined` if that is forgotten. */
+export function endingOf(
   name: string,
   { uid, resourceVersion }: Incarnation,
   cluster: Cluster,
-): Promise<Definition | undefined> {
+): Promise<Ending | undefined> {
   const isGone = (at: bigint): Promise<boolean> =>
     holdsAt(async () => (await cluster.unwatched.getAt(Heading, { name }, String(at)))?.metadata.uid !== uid);
   return unlessForgotten(async () => {
@@ -21,7 +29,24 @@ export function lastStateOf(
     if (BigInt(resourceVersion) >= now) return undefined;
     const goneAt = await bisect(isGone, BigInt(resourceVersion), now, hintedVersions(cluster, name, 'deleted'));
     const last = await cluster.unwatched.getAt(Definition, { name }, String(goneAt - 1n));
-    return last?.metadata.uid === uid ? last : undefined;
+    return last?.metadata.uid === uid ? { last, goneAt: String(goneAt) } : undefined;
+  });
+}
+
+/** The last state of the last CRD of this name that came and went after `version`, if history tells of one. */
+export function latestSince(name: string, version: string, cluster: Cluster): Promise<Definition | undefined> {
+  const { unwatched } = cluster;
+  const isOver = async (at: bigint): Promise<boolean> => !(await unwatched.changedSince(Heading, { name }, String(at)));
+  // Asking takes a second, which the usual recreate is spared: the event source saw nothing after the deletion.
+  const newest = cluster.causes.findLast((cause) => cause.kind === Heading.kind && cause.name === name);
+  const isLastSeen = newest?.change === 'deleted' && newest.resourceVersion === version;
+  return unlessForgotten(async () => {
+    if (isLastSeen) return undefined;
+    const [since, now] = [BigInt(version), BigInt(await unwatched.version(Heading))];
+    if (now - since < VERSIONS_IN_A_LIFE || (await isOver(since))) return undefined;
+    const goneAt = await bisect(isOver, since, now, hintedVersions(cluster, name, 'deleted').toReversed());
+    if (await unwatched.getAt(Heading, { name }, String(goneAt))) return undefined;
+    return unwatched.getAt(Definition, { name }, String(goneAt - 1n));
   });
 }
 

@@ -21,6 +21,7 @@ export function manifestOf({ metadata: { name, labels, annotations }, spec }: Sa
 }
 
 export async function recreate(ledger: Ledger, record: GuardRecord, cluster: Cluster): Promise<Outcome> {
+  await ledger.confirm();
   let created: Definition | undefined;
   try {
     created = await cluster.create(Definition, manifestOf(record.definition));

@@ -19,8 +19,10 @@ export async function awaitRemoval(live: Definition, cluster: Cluster): Promise<
   ];
   const message = `it is being deleted, and comes back once it is gone${holds.length > 0 ? `; held by ${holds.join(', ')}` : ''}`;
   const seconds = (cluster.now.getTime() - Date.parse(deletionTimestamp)) / 1000;
-  return seconds < HELD_AFTER_SECONDS
-    ? waiting('Terminating', message, { event: 'none', requeueAfterSeconds: HELD_AFTER_SECONDS })
+  const lookSoon = Math.min(Math.max(HELD_AFTER_SECONDS, Math.round(seconds)), LOOK_AGAIN_SECONDS);
+  // Thousands of objects take longer than that to delete, with nothing in their way.
+  return seconds < HELD_AFTER_SECONDS || holds.length === 0
+    ? waiting('Terminating', message, { event: 'none', requeueAfterSeconds: lookSoon })
     : waiting('HeldInTerminating', message, { event: 'Warning', requeueAfterSeconds: LOOK_AGAIN_SECONDS });
 }
 

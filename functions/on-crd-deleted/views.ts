@@ -51,6 +51,7 @@ export const Heading = view({
 
 export const Definition = view({
   ...definitions,
+  exactNumbers: true,
   fields: {
     metadata: {
       labels: { '*': 'string' },

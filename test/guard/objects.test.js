@@ -3,30 +3,37 @@ import { randomBytes } from 'node:crypto';
 import { sharedCluster } from '../support/cluster.js';
 import { refuse } from '../support/proxy.js';
 import { eventually, found } from '../support/wait.js';
-import { essence, HOLD, LABEL, World } from './world.js';
+import { concurrently, essence, HOLD, LABEL, World } from './world.js';
 
-describe('on-crd-deleted: objects', () => {
-  let cluster, world, definition;
-  before(async () => (cluster = await sharedCluster()));
-  beforeEach(async () => {
-    world = await World.create(cluster);
-    definition = await world.defineWithObjects();
-  });
+const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }, more) => ({
+  metadata: { ownerReferences: [{ apiVersion, kind, name, uid, ...more }] },
+});
 
+/** A CRD that is guarded with its objects, and ways to make and read those. */
+async function prepare(cluster) {
+  const world = await World.create(cluster);
+  const definition = await world.defineWithObjects();
   const make = (name, fields, of = definition) => cluster.create(world.object(of, name, fields));
   const get = (name, of = definition) => cluster.get(world.object(of, name));
   const names = async () => (await cluster.list(world.object(definition))).map(({ metadata }) => metadata.name);
-  const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }, more) => ({
-    metadata: { ownerReferences: [{ apiVersion, kind, name, uid, ...more }] },
-  });
-  const withStatus = async (name, fields) =>
-    cluster.patch(
-      await make(name, fields),
-      { status: { conditions: [{ type: 'Ready', status: 'True' }], seen: 3 } },
-      'status',
-    );
+  const status = { conditions: [{ type: 'Ready', status: 'True' }], seen: 3 };
+  const withStatus = async (name, fields) => cluster.patch(await make(name, fields), { status }, 'status');
+  return { world, definition, make, get, names, withStatus };
+}
 
-  it('restores spec, metadata and status after sleeping through it all, and leaves no stash', async () => {
+describe('on-crd-deleted: objects', () => {
+  let cluster;
+  before(async () => (cluster = await sharedCluster()));
+  const it = concurrently(() => prepare(cluster));
+
+  it('restores spec, metadata and status after sleeping through it all, and leaves no stash', async ({
+    world,
+    definition,
+    make,
+    get,
+    names,
+    withStatus,
+  }) => {
     const metadata = { labels: { a: 'b' }, annotations: { c: 'ünï\n' } };
     const before = await withStatus('whole', { metadata, spec: { nested: [{ deep: 1.5 }], empty: {} } });
     await cluster.delete(await make('deleted-before'));
@@ -43,7 +50,13 @@ describe('on-crd-deleted: objects', () => {
     assert.deepEqual(await names(), []);
   });
 
-  it('stashes while the CRD is held, and leaves out what was terminating already', async () => {
+  it('stashes while the CRD is held, and leaves out what was terminating already', async ({
+    world,
+    definition,
+    make,
+    get,
+    names,
+  }) => {
     const held = { metadata: { finalizers: [HOLD] } };
     const [going, holder] = await Promise.all([make('going', held), make('holder', held), make('plain')]);
     await cluster.delete(going);
@@ -57,7 +70,7 @@ describe('on-crd-deleted: objects', () => {
     await cluster.patch(holder, { metadata: { finalizers: null } });
   });
 
-  it('takes the version of a hint only if the deletion began there', async () => {
+  it('takes the version of a hint only if the deletion began there', async ({ world, definition, make, names }) => {
     const early = await make('deleted-before');
     await Promise.all([cluster.delete(early), make('alive')]);
     const { metadata } = await cluster.get(definition);
@@ -77,7 +90,7 @@ describe('on-crd-deleted: objects', () => {
     assert.deepEqual(await names(), ['alive']);
   });
 
-  it('never overwrites an object that someone has made again', async () => {
+  it('never overwrites an object that someone has made again', async ({ world, definition, make, get, withStatus }) => {
     await Promise.all([withStatus('remade', { spec: { by: 'old' } }), make('other')]);
     await cluster.deleteAndWait(definition);
     await world.pass(definition);
@@ -88,7 +101,12 @@ describe('on-crd-deleted: objects', () => {
     assert.deepEqual(await get('remade'), remade);
   });
 
-  it('repairs owner references, in a cycle and across CRDs, and keeps those to others', async () => {
+  it('repairs owner references, in a cycle and across CRDs, and keeps those to others', async ({
+    world,
+    definition,
+    make,
+    get,
+  }) => {
     const parents = await world.defineWithObjects({ kind: 'Parent', scope: 'Cluster' });
     const outsider = await cluster.create({
       apiVersion: 'v1',
@@ -116,7 +134,13 @@ describe('on-crd-deleted: objects', () => {
     assert.deepEqual(await ownersOf('foreign'), references(outsider));
   });
 
-  it('keeps a refused object stashed, through a second deletion too, until it is taken', async () => {
+  it('keeps a refused object stashed, through a second deletion too, until it is taken', async ({
+    world,
+    definition,
+    make,
+    get,
+    names,
+  }) => {
     const [refused] = await Promise.all([make('refused', { spec: { n: 1 } }), make('taken')]);
     const policy = await world.forbid(
       { group: definition.spec.group, plural: 'widgets' },
@@ -138,7 +162,12 @@ describe('on-crd-deleted: objects', () => {
     assert.deepEqual(await world.stashes(), []);
   });
 
-  it('resumes when every pass is cut off after one write, whose answer is lost', async () => {
+  it('resumes when every pass is cut off after one write, whose answer is lost', async ({
+    world,
+    definition,
+    get,
+    withStatus,
+  }) => {
     const owner = await withStatus('z-owner', { spec: { n: 1 } });
     const child = await withStatus('child', ownedBy(owner));
     await cluster.deleteAndWait(definition);
@@ -160,7 +189,7 @@ describe('on-crd-deleted: objects', () => {
     assert.deepEqual(await world.stashes(), []);
   });
 
-  it('reaches the same end with passes racing', async () => {
+  it('reaches the same end with passes racing', async ({ world, definition, withStatus }) => {
     const before = await Promise.all(['a', 'b', 'c'].map((name) => withStatus(name, { spec: { name } })));
     await cluster.deleteAndWait(definition);
     await Promise.all([1, 2, 3].map(() => world.settle(definition)));
@@ -168,7 +197,11 @@ describe('on-crd-deleted: objects', () => {
     assert.deepEqual(await world.stashes(), []);
   });
 
-  it('spreads large objects over several Secrets, and names one that fits in none', async () => {
+  it('spreads large objects over several Secrets, and names one that fits in none', async ({
+    world,
+    definition,
+    make,
+  }) => {
     const blob = (bytes) => ({ spec: { blob: randomBytes(bytes).toString('base64') } });
     const before = await Promise.all(['a', 'b', 'c'].map((name) => make(name, blob(500_000))));
     await make('huge', blob(1_100_000));
@@ -178,7 +211,12 @@ describe('on-crd-deleted: objects', () => {
     assert.match((await world.event(definition, 'ObjectTooLarge')).message, /huge is over 1 MiB/);
   });
 
-  it('restores into a CRD that someone else made again, then says that it is no longer guarded', async () => {
+  it('restores into a CRD that someone else made again, then says that it is no longer guarded', async ({
+    world,
+    definition,
+    make,
+    names,
+  }) => {
     await make('a');
     await cluster.deleteAndWait(definition);
     const { metadata } = await cluster.define(definition);
@@ -190,11 +228,11 @@ describe('on-crd-deleted: objects', () => {
     assert.equal(await world.record(definition), undefined);
   });
 
-  it('says how to grant the role if it is missing, and goes on once it is there', async () => {
+  it('says how to grant the role if it is missing, and goes on once it is there', async ({ world, make, get }) => {
     const bare = await world.define({ guard: 'objects' });
     await world.settle(bare);
     await make('a', {}, bare);
-    assert.match(await world.guard('list'), /no role lets the deployed function read its objects/);
+    assert.ok((await world.guard('list')).includes(`${bare.metadata.name}: no role lets the deployed function read`));
     await cluster.deleteAndWait(bare);
     const reply = await found(async () => [await world.pass(bare)].find(({ reason }) => reason === 'RoleMissing'));
     assert.ok(reply.message.includes(`reflex guard add ${bare.metadata.name} --objects`));

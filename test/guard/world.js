@@ -137,3 +137,19 @@ export class World {
 export function essence({ metadata: { name, namespace, labels, annotations, finalizers }, spec, status }) {
   return { name, namespace, labels, annotations, finalizers, spec, status };
 }
+
+/**
+ * An `it` whose cases all run at once, each with what `prepare` makes for it. They spend their time on the API
+ * server's fixed delays. None may start an event source, which would wake for the CRDs of the others.
+ */
+export function concurrently(prepare) {
+  const cases = [];
+  let results;
+  before(async () => (results = await Promise.allSettled(cases.map(async (test) => test(await prepare())))));
+  return (title, test) => {
+    const at = cases.push(test) - 1;
+    it(title, () => {
+      if (results[at].status === 'rejected') throw results[at].reason;
+    });
+  };
+}

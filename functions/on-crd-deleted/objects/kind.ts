@@ -32,6 +32,7 @@ export function objectsView(spec: DefinitionSpec, apiVersion?: string): View<Cus
     scope: spec.scope === 'Cluster' ? 'cluster' : 'namespaces',
     statusSubresource: spec.versions.some(({ name, subresources }) => name === version && subresources?.status),
     undeclared: true,
+    exactNumbers: true,
     fields: { '*': 'json' },
   });
 }

@@ -42,7 +42,8 @@ export class Owners {
     const view = objectsView(kind.record.definition.spec);
     try {
       const owner = await this.cluster.unwatched.get(view, { namespace, name: reference.name });
-      const isGoing = kind.coming === 'unknown' && owner?.metadata.uid === reference.uid;
+      const isOld = owner?.metadata.uid === reference.uid;
+      const isGoing = isOld && (kind.coming === 'unknown' || owner.metadata.deletionTimestamp !== undefined);
       if (owner && !isGoing) return owner.metadata;
     } catch (error) {
       if (!hasStatus(error, 403)) throw error;

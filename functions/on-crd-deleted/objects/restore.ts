@@ -3,6 +3,7 @@ import { type Cluster, done, failed, type Outcome, waiting } from '../../../adap
 import { type Ledger, Overtaken } from '../ledger.ts';
 import type { GuardRecord, Stash } from '../record.ts';
 import { type Definition, type DefinitionSpec, Heading } from '../views.ts';
+import type { CustomObject } from './kind.ts';
 import { Owners } from './owners.ts';
 import { type Revival, revive } from './revive.ts';
 import { keepOnly, partsOf } from './stash.ts';
@@ -10,8 +11,8 @@ import { keepOnly, partsOf } from './stash.ts';
 const CONCURRENCY = 8;
 /** Keeps a pass well inside its deadline, and its reply small. The next pass goes on at once. */
 const RESTORED_PER_PASS = 1000;
-/** The stash of another CRD, where an owner may be, is not watched. */
-const OWNER_RECHECK_SECONDS = 10;
+/** Neither the objects nor the stash of another CRD, where an owner may be, are watched. */
+const RECHECK_SECONDS = 10;
 
 /** Empties a record's stashes into the live CRD. The newest goes first, so of two copies of an object the later wins. */
 export async function restoreObjects(live: Definition, ledger: Ledger, record: GuardRecord): Promise<Outcome> {
@@ -40,14 +41,18 @@ export async function restoreObjects(live: Definition, ledger: Ledger, record: G
 async function drain(stash: Stash, live: Definition, cluster: Cluster): Promise<Revival[] | undefined> {
   const { name, uid } = live.metadata;
   const owners = new Owners(cluster);
+  const closedNamespaces = new Map<string | undefined, Revival>();
+  const attempt = async (object: CustomObject): Promise<Revival> => {
+    const { namespace } = object.metadata;
+    const revival =
+      closedNamespaces.get(namespace) ?? (await revive(object, live.spec as DefinitionSpec, owners, cluster));
+    if (revival.is === 'refused' && revival.isForNamespace) closedNamespaces.set(namespace, revival);
+    return revival;
+  };
   const all: Revival[] = [];
   for await (const part of partsOf(name, stash, cluster)) {
     if (all.filter(hasLeft).length >= RESTORED_PER_PASS) return undefined;
-    const revivals = await pMap(
-      part.objects,
-      (object) => revive(object, live.spec as DefinitionSpec, owners, cluster),
-      { concurrency: CONCURRENCY },
-    );
+    const revivals = await pMap(part.objects, attempt, { concurrency: CONCURRENCY });
     // An object made just after a second deletion began is in no later stash, so this copy of it has to stay.
     const now = await cluster.get(Heading, { name });
     if (now?.metadata.uid !== uid || now.metadata.deletionTimestamp) throw new Overtaken();
@@ -69,7 +74,7 @@ function outcomeOf(revivals: readonly Revival[]): Outcome {
   const reasons = (wanted: Revival['is']): string[] =>
     revivals.flatMap((each) => (each.is === wanted && 'why' in each ? each.why : []));
   const count = (wanted: Revival['is']): number => revivals.filter(({ is }) => is === wanted).length;
-  const [refused, awaiting] = [reasons('refused'), reasons('awaiting')];
+  const [refused, awaiting, terminating] = [reasons('refused'), reasons('awaiting'), reasons('terminating')];
   if (refused[0])
     return failed(
       'RestoreRefused',
@@ -77,7 +82,9 @@ function outcomeOf(revivals: readonly Revival[]): Outcome {
     );
   if (count('raced') > 0)
     return failed('Conflict', 'objects changed while they were being restored', { event: 'none' });
-  if (awaiting[0]) return waiting('OwnerNotRestored', awaiting[0], { requeueAfterSeconds: OWNER_RECHECK_SECONDS });
+  if (terminating[0])
+    return waiting('ObjectTerminating', terminating[0], { event: 'Warning', requeueAfterSeconds: RECHECK_SECONDS });
+  if (awaiting[0]) return waiting('OwnerNotRestored', awaiting[0], { requeueAfterSeconds: RECHECK_SECONDS });
   return done({
     reason: 'ObjectsRestored',
     message: `${count('restored')} restored, ${count('present')} found present`,

@@ -6,7 +6,9 @@ import type { Owners } from './owners.ts';
 
 /** `present` was made again by someone else. Only that and `restored` let an object leave the stash. */
 export type Revival =
-  { readonly is: 'restored' | 'present' | 'raced' } | { readonly is: 'refused' | 'awaiting'; readonly why: string };
+  | { readonly is: 'restored' | 'present' | 'raced' }
+  | { readonly is: 'awaiting' | 'terminating'; readonly why: string }
+  | { readonly is: 'refused'; readonly why: string; readonly isForNamespace: boolean };
 
 /** Holds an object's old uid until its last write. So a killed pass's work is told from an object made by someone else. */
 const UNFINISHED = 'kube-reflex.dev/restoring';
@@ -24,6 +26,7 @@ export async function revive(
     const created = await withOwners(references, (owned) => unwatched.create(view, manifestOf(saved, owned)));
     let live = created ?? (await unwatched.get(view, saved.metadata));
     if (!live) return { is: 'raced' };
+    if (areRemains(live, saved)) return { is: 'terminating', why: stillHeld(live) };
     const managers = live.metadata.managedFields ?? [];
     if (!created && live.metadata.annotations?.[UNFINISHED] !== saved.metadata.uid) return { is: 'present' };
 
@@ -48,8 +51,28 @@ export async function revive(
     return { is: 'restored' };
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    return isLostRace(error) ? { is: 'raced' } : { is: 'refused', why: `${nameOf(saved)}: ${error.message}` };
+    return setbackOf(error, saved);
   }
+}
+
+/** Forcing a CRD's finalizer off leaves its held objects in etcd, and they show again under the new CRD. */
+function areRemains({ metadata }: CustomObject, saved: CustomObject): boolean {
+  return metadata.uid === saved.metadata.uid && metadata.deletionTimestamp !== undefined;
+}
+
+function stillHeld(remains: CustomObject): string {
+  const holds = remains.metadata.finalizers?.join(', ') ?? '';
+  return `${nameOf(remains)} is still being deleted, and comes back once its finalizers (${holds}) let go`;
+}
+
+function setbackOf(error: ApiError, saved: CustomObject): Revival {
+  if (isLostRace(error)) return { is: 'raced' };
+  return { is: 'refused', why: `${nameOf(saved)}: ${error.message}`, isForNamespace: isForNamespace(error) };
+}
+
+/** The namespace is gone or going, so every other object of it would be refused too. */
+function isForNamespace({ status, details }: ApiError): boolean {
+  return status === 404 ? details.kind === 'namespaces' : JSON.stringify(details).includes('"NamespaceTerminating"');
 }
 
 function manifestOf(saved: CustomObject, ownerReferences: readonly OwnerReference[]): Manifest {

@@ -1,4 +1,5 @@
 // A stash is the objects that one deletion took, in numbered Secrets. docs/compatibility.md describes the format.
+import { stringifyExactly } from '../../../adapters/kubernetes/exact-json.ts';
 import { type Cluster, HistoryGone } from '../../../adapters/reconciler/index.ts';
 import { Ledger } from '../ledger.ts';
 import { pack, shortName, unpack } from '../packing.ts';
@@ -104,7 +105,7 @@ async function* batches(objects: AsyncIterable<CustomObject>): AsyncGenerator<Cu
   let bytes = 0;
   for await (const object of objects) {
     if (object.metadata.deletionTimestamp) continue;
-    const size = Buffer.byteLength(JSON.stringify(object));
+    const size = Buffer.byteLength(stringifyExactly(object));
     if (batch.length === PART_OBJECTS || (batch.length > 0 && bytes + size > PART_BYTES)) {
       yield batch;
       [batch, bytes] = [[], 0];
