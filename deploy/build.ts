@@ -32,6 +32,8 @@ await build({
   banner: {
     js: "import { createRequire as __requireFrom } from 'node:module'; const require = __requireFrom(import.meta.url);",
   },
+  // node-fetch loads this polyfill and never uses it. From Node 21 on, that puts a warning among the JSON log lines.
+  alias: { 'whatwg-url': 'node:url' },
   plugins: [shakeKubernetesClient],
   logLevel: 'warning',
 });
