@@ -5,6 +5,8 @@ import { sha256 } from './world.js';
 
 const DISK_BYTES = 4 * 2 ** 20;
 
+export const BIND_NOW = { 'cdi.kubevirt.io/storage.bind.immediate.requested': 'true' };
+
 /** A containerDisk of random bytes, so that no earlier volume can pass for it. */
 export async function publishDisk(world, name) {
   const bytes = randomBytes(DISK_BYTES);
@@ -23,11 +25,10 @@ export function storage({ options }) {
 }
 
 export function dataVolume(world, name, source) {
-  const annotations = { 'cdi.kubevirt.io/storage.bind.immediate.requested': 'true' };
   return {
     apiVersion: 'cdi.kubevirt.io/v1beta1',
     kind: 'DataVolume',
-    metadata: { namespace: world.name, name, annotations },
+    metadata: { namespace: world.name, name, annotations: BIND_NOW },
     spec: { source, storage: storage(world) },
   };
 }

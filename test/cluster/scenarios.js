@@ -5,11 +5,13 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
 import { definitionOf, objectOf } from '../support/definitions.js';
-import { assertHolds, dataVolume, publishDisk, storage, succeeded } from './disks.js';
+import { assertHolds, BIND_NOW, dataVolume, publishDisk, storage, succeeded } from './disks.js';
 import { fetchInCluster } from './probes.js';
 import { isTrue, sha256 } from './world.js';
 
 const CDI = 'cdi.kubevirt.io/v1beta1';
+
+const named = (world, apiVersion, kind, name) => ({ apiVersion, kind, metadata: { namespace: world.name, name } });
 
 export const SCENARIOS = {
   'on-crd-deleted': crdComesBack,
@@ -103,20 +105,33 @@ function diskIsImported(world) {
   };
 }
 
+/** By a PVC of its own: without a CSI driver, on-storage-available would clone a DataVolume unaided. */
 function diskIsCloned(world) {
+  const { cluster } = world;
+  const original = named(world, 'v1', 'PersistentVolumeClaim', 'original');
+  const clone = named(world, 'v1', 'PersistentVolumeClaim', 'clone');
+  const cloneSource = named(world, CDI, 'VolumeCloneSource', 'original');
   let disk;
   return {
-    creates: 'a DataVolume of 64Mi, and its clone',
+    creates: 'a DataVolume of 64Mi, a VolumeCloneSource, and a PVC that names it',
     pushes: true,
     async prepare() {
       await world.namespace();
       disk = await publishDisk(world, 'original');
-      await succeeded(world, await world.cluster.create(dataVolume(world, 'original', disk.source)));
+      await succeeded(world, await cluster.create(dataVolume(world, 'original', disk.source)));
+      await cluster.create({ ...cloneSource, spec: { source: { kind: original.kind, name: 'original' } } });
     },
     async change() {
-      const source = { pvc: { namespace: world.name, name: 'original' } };
-      await succeeded(world, await world.cluster.create(dataVolume(world, 'clone', source)));
-      return 'the new clone has Succeeded';
+      const { resources, storageClassName } = (await cluster.get(original)).spec;
+      const dataSourceRef = { apiGroup: 'cdi.kubevirt.io', kind: cloneSource.kind, name: 'original' };
+      await cluster.create({
+        ...clone,
+        metadata: { ...clone.metadata, annotations: BIND_NOW },
+        spec: { ...storage(world), resources, storageClassName, dataSourceRef },
+      });
+      const isCloned = ({ metadata }) => metadata.annotations['cdi.kubevirt.io/clonePhase'] === 'Succeeded';
+      const { annotations } = (await world.untilObject(clone, 'to be cloned', isCloned)).metadata;
+      return `the new PVC is cloned (${annotations['cdi.kubevirt.io/cloneType']})`;
     },
     async verify() {
       await assertHolds(world, 'original', disk);
@@ -127,9 +142,8 @@ function diskIsCloned(world) {
 
 function goldenImageComesBack(world) {
   const { cluster } = world;
-  const named = (apiVersion, kind, name) => ({ apiVersion, kind, metadata: { namespace: world.name, name } });
-  const cron = named(CDI, 'DataImportCron', 'golden');
-  const dataSource = named(CDI, 'DataSource', 'golden');
+  const cron = named(world, CDI, 'DataImportCron', 'golden');
+  const dataSource = named(world, CDI, 'DataSource', 'golden');
   let disk, copy;
   return {
     creates: 'a DataImportCron, with its DataSource and an import of 64Mi, and a clone of that',
@@ -143,13 +157,13 @@ function goldenImageComesBack(world) {
       await world.untilObject(cron, 'to be up to date', isTrue('UpToDate'));
       const { pvc, snapshot } = (await world.untilObject(dataSource, 'to be ready', isTrue('Ready'))).spec.source;
       copy = pvc
-        ? named('v1', 'PersistentVolumeClaim', pvc.name)
-        : named('snapshot.storage.k8s.io/v1', 'VolumeSnapshot', snapshot.name);
+        ? named(world, 'v1', 'PersistentVolumeClaim', pvc.name)
+        : named(world, 'snapshot.storage.k8s.io/v1', 'VolumeSnapshot', snapshot.name);
     },
     async change() {
       const { uid, name } = (await cluster.get(copy)).metadata;
       // The DataVolume goes first, or on-storage-available would fill its PVC again with no help from the cron.
-      await cluster.delete(named(CDI, 'DataVolume', name));
+      await cluster.delete(named(world, CDI, 'DataVolume', name));
       await cluster.delete(copy);
       const isFilled = ({ metadata, status }) =>
         status?.readyToUse || metadata.annotations?.['cdi.kubevirt.io/storage.pod.phase'] === 'Succeeded';

@@ -76,7 +76,7 @@ export class World {
     return poll(what, look, this.signal);
   }
 
-  /** Resolves with the object once it is `wanted`. Giving up quotes its status, where a function says what it lacks. */
+  /** Resolves with the object once it is `wanted`. Giving up quotes the places where a function says what it lacks. */
   async untilObject(object, what, wanted) {
     let last;
     const look = async () => (last = await this.cluster.get(object)) && wanted(last) && last;
@@ -84,7 +84,9 @@ export class World {
       return await this.until(`${describe(object)} ${what}`, look);
     } catch (error) {
       this.signal.throwIfAborted();
-      const state = last ? `its status is ${JSON.stringify(last.status)}` : 'it does not exist';
+      const state = last
+        ? JSON.stringify({ annotations: last.metadata.annotations, status: last.status })
+        : 'it does not exist';
       throw new Error(`${messageOf(error)}; ${state}`, { cause: error });
     }
   }
