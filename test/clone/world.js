@@ -49,6 +49,7 @@ class World {
   passes = [];
   #cleanups = [];
   #urls = [];
+  #namespaces = [];
 
   async start({ dataVolumes = false, loop = true, bare = false }) {
     const cluster = (this.cluster = await (bare ? startCluster() : sharedCluster()));
@@ -83,8 +84,6 @@ class World {
     await eventually(() => loop.isReady());
     return runtime;
   }
-
-  #namespaces = [];
 
   /** Nothing is left that a later test's functions would take up. */
   async stop() {
@@ -345,6 +344,14 @@ class World {
 
   async idle() {
     for (const url of this.#urls) await idle(url);
+  }
+
+  /** Resolves when the last pass over each target wrote nothing, and no other is due. */
+  settled(...targets) {
+    return eventually(async () => {
+      await this.idle();
+      return targets.every((each) => this.passesOf(each).at(-1)?.reply.writes.length === 0);
+    });
   }
 
   pass(target, runtime) {

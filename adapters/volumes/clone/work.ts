@@ -68,6 +68,8 @@ export function stepOf(order: Order, job: JobReport, phase: Phase): Step {
       return { phase: 'Error', outcome: blocked(job.reason, `${job.message}; to try again, delete ${label}`) };
     case 'stuck':
     case 'retrying':
+      // The pod of the Job that this one replaced is about to go.
+      if (job.reason === 'TargetInUse') return working(phase, job.message);
       return held(phase, job.reason, `${label}: ${job.message}`);
     default:
       return working(phase, `waiting for ${label}`);
