@@ -25,7 +25,7 @@ export async function reconcileCron(found: Cron, cluster: Cluster): Promise<Outc
   const served = await copyToServe(cluster, cron, managed, current);
 
   // The import, then the DataSource, then the status, and only then is anything older removed.
-  if (current?.usableAs || current?.awaitsSnapshot) await takeUp(cluster, cron, current.copies, managed.isOurs);
+  if (current?.usableAs || current?.awaitsSnapshot) await takeUp(cluster, cron, current, managed.isOurs);
   await pointDataSource(cluster, cron, managed, served);
   if (current && current.name === served?.name) {
     const annotations = { [RECORD.lastImport]: writtenRecord({ digest: current.digest }) };

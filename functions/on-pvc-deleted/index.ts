@@ -9,10 +9,10 @@ import {
 } from '../../adapters/cdi/index.ts';
 import { defineFunction } from '../../adapters/reconciler/index.ts';
 import { MIRROR_SETS } from '../../adapters/registry/in-cluster.ts';
+import { AccessReview } from '../../adapters/volumes/clone/access.ts';
 import { JobNamespace } from '../../adapters/volumes/job-views.ts';
 import { reconcileCron } from './cron.ts';
 import { reconcileDataSource } from './data-source.ts';
-import { AccessReview } from './grant.ts';
 import { READER_VIEWS } from './imports/readers.ts';
 import { CronProfile } from './imports/storage.ts';
 import { ConfigMap, Secret } from './poll/access.ts';

@@ -23,12 +23,13 @@ export async function mayClone(
   cluster: Cluster,
   into: string,
   from: { readonly namespace: string; readonly name?: string },
+  account = 'default',
 ): Promise<boolean> {
   const { namespace, name } = from;
   if (namespace === into) return true;
   if (!isNamespaceName(namespace)) return false;
   const { status } = await cluster.unwatched.review(AccessReview, {
-    user: `system:serviceaccount:${into}:default`,
+    user: `system:serviceaccount:${into}:${account}`,
     groups: ['system:serviceaccounts', `system:serviceaccounts:${into}`, 'system:authenticated'],
     resourceAttributes: {
       verb: 'create',
@@ -43,11 +44,11 @@ export async function mayClone(
 }
 
 /** It names no object, so it reads the same whatever exists in `from`. */
-export function unauthorized(into: string, from: string): Outcome {
-  const role = `clone-to-${into}`;
+export function unauthorized(into: string, from: string, account = 'default'): Outcome {
+  const role = account === 'default' ? `clone-to-${into}` : `clone-to-${into}-${account}`;
   const message =
     `namespace ${into} may not clone from namespace ${from}. An administrator of ${from} can allow it: ` +
     `kubectl -n ${from} create role ${role} --verb=create --resource=datavolumes.${CDI_GROUP}/source && ` +
-    `kubectl -n ${from} create rolebinding ${role} --role=${role} --serviceaccount=${into}:default`;
+    `kubectl -n ${from} create rolebinding ${role} --role=${role} --serviceaccount=${into}:${account}`;
   return waiting('CloneNotAuthorized', message, { event: 'Warning', requeueAfterSeconds: RECHECK_SECONDS });
 }

@@ -7,6 +7,7 @@ import { timeIn } from '../records.ts';
 import { Claim, type Cron, DataSource, DataVolume, Snapshot } from '../views.ts';
 import { type Copies, isUsable, readCopies } from './copies.ts';
 import { type Copy, type Format, lastCopy } from './identity.ts';
+import type { Current } from './index.ts';
 import { restoreNotes, useStamp } from './manifests.ts';
 import { remove } from './remove.ts';
 
@@ -15,13 +16,18 @@ const FORMATS: readonly Format[] = ['pvc', 'snapshot'];
 
 type Imports = ReadonlyMap<string, Copies>;
 
-/** Makes a usable import the cron's own, whoever made it, and notes when it came into use. */
-export async function takeUp(cluster: Cluster, cron: Cron, copies: Copies, isRightful: boolean): Promise<void> {
+/**
+ * Makes a usable import the cron's own, and notes when it came into use. Only the cron that manages the DataSource
+ * (`isRightful`) takes one from another cron.
+ */
+export async function takeUp(cluster: Cluster, cron: Cron, current: Current, isRightful: boolean): Promise<void> {
+  const { name, copies, usableAs } = current;
   const { volume, claim, snapshot } = copies;
+  const comesIntoUse = usableAs !== undefined && lastCopy(cron)?.name !== name;
   const mark = async (view: View, object: Copies[keyof Copies], notes?: object): Promise<void> => {
     const owner = cronNamedBy(object) ?? cron.metadata.name;
     if (!object || object.metadata.deletionTimestamp || (owner !== cron.metadata.name && !isRightful)) return;
-    const isStamped = lastCopy(cron)?.name === object.metadata.name && object.metadata.annotations?.[NOTE.lastUse];
+    const isStamped = !comesIntoUse && object.metadata.annotations?.[NOTE.lastUse];
     const annotations = { ...notes, ...(!isStamped && useStamp(cluster.now)) };
     await cluster.patch(view, object, { metadata: { labels: labelPatchFrom(cron), annotations } });
   };

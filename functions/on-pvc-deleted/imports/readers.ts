@@ -1,6 +1,7 @@
 /** Who is reading a copy. Only objects in its own namespace count, or any tenant could keep an image from going. */
 import { CDI_VERSION } from '../../../adapters/cdi/index.ts';
 import { type Cluster, type Resource, view } from '../../../adapters/reconciler/index.ts';
+import { CLONE_NOTE, TARGET_LABEL } from '../../../adapters/volumes/clone/names.ts';
 import { ClaimUser } from '../../../adapters/volumes/job-views.ts';
 import { Snapshot } from '../views.ts';
 import type { Copy } from './identity.ts';
@@ -26,7 +27,18 @@ const UnfilledClaim = view({
   fields: {},
 });
 
-export const READER_VIEWS = [CloneSource, UnfilledClaim, ClaimUser];
+/** On storage with no CSI driver a clone has no VolumeCloneSource, but a temporary claim beside its source. */
+const TemporaryClaim = view({
+  name: 'TemporaryClaim',
+  apiVersion: 'v1',
+  kind: 'PersistentVolumeClaim',
+  scope: 'namespaces',
+  labels: { [TARGET_LABEL]: true },
+  keys: { source: ['metadata', 'annotations', CLONE_NOTE.source] },
+  fields: {},
+});
+
+export const READER_VIEWS = [CloneSource, UnfilledClaim, TemporaryClaim, ClaimUser];
 
 /** The kind and name of one reader, if there is any. */
 export async function readerOf(
@@ -36,7 +48,11 @@ export async function readerOf(
 ): Promise<string | undefined> {
   const bySource = { namespace, keys: { name, kind: KINDS[format] } };
   const byClaim = { namespace, keys: { claim: name } };
-  const lists: Promise<Resource[]>[] = [cluster.list(CloneSource, bySource), cluster.list(UnfilledClaim, bySource)];
+  const lists: Promise<Resource[]>[] = [
+    cluster.list(CloneSource, bySource),
+    cluster.list(UnfilledClaim, bySource),
+    cluster.list(TemporaryClaim, { namespace, keys: { source: `${KINDS[format]}/${name}` } }),
+  ];
   if (format === 'pvc') {
     const isBeingCut = ({ metadata, status }: Snapshot): boolean =>
       metadata.name !== name && !status?.readyToUse && !status?.error;

@@ -46,6 +46,9 @@ export async function accessFor(cluster: Cluster, cron: Cron, source: RegistrySo
     if ('state' in keychain) return keychain;
     const own = source.certConfigMap ? await readTexts(cluster, { namespace, name: source.certConfigMap }) : [];
     if (!own) return missing('ConfigMap', source.certConfigMap);
+    if (source.certConfigMap && !own.some((text) => text.includes('-----BEGIN CERTIFICATE-----'))) {
+      return waiting('InvalidCertificate', `ConfigMap ${source.certConfigMap} holds no PEM certificate`, RECHECK);
+    }
     return { keychain, config: await configFor(cluster, namespace, own) };
   } catch (error) {
     if (!(error instanceof RegistryError)) throw error;

@@ -1,0 +1,363 @@
+// Single passes, with the test playing the other controllers, so that each passing state can be looked at.
+import assert from 'node:assert/strict';
+import { CDI, conditionOf } from '../support/cdi.js';
+import {
+  cdi,
+  claimOf,
+  CRON_LABEL,
+  DESIRED,
+  nameFor,
+  profileOf,
+  RARELY,
+  snapshotOf,
+  someDigest,
+  sourceOf,
+  together,
+  useWorld,
+  volumeOf,
+} from './world.js';
+
+describe('passes over a cron', () => {
+  const world = useWorld({ functions: [] });
+  before(() => world.node.own({ ...profileOf(world.node.storageClass), spec: {} }));
+
+  const get = (object) => world.cluster.get(object);
+  const stateOf = async (object, ...types) => {
+    const live = await get(object);
+    return types.map((type) => `${conditionOf(live, type)?.status}/${conditionOf(live, type)?.reason}`);
+  };
+  const cronState = (cron) => stateOf(cron, 'Progressing', 'UpToDate');
+  const readiness = async (cron) => {
+    await world.settle(sourceOf(cron));
+    return (await stateOf(sourceOf(cron), 'Ready'))[0];
+  };
+  const pointer = async (cron) => (await get(sourceOf(cron))).spec.source.pvc?.name;
+  const play = (volume, phase, conditions) => world.cluster.patch(volume, { status: { phase, conditions } }, 'status');
+
+  /** A cron that serves the last of `count` ready-made PVCs, having served each in turn. */
+  async function served(count, spec) {
+    const digests = Array.from({ length: count }, someDigest);
+    const namespace = await world.addNamespace();
+    const claims = await Promise.all(digests.map((digest) => world.addClaim(namespace, nameFor(digest))));
+    const cron = await world.addCron({ digest: digests[0], metadata: { namespace }, ...spec });
+    for (const digest of digests) {
+      await world.desire(cron, digest);
+      await world.settle(cron);
+    }
+    return { cron, claims, digests, namespace, names: digests.map((digest) => nameFor(digest)) };
+  }
+
+  together('importing', {
+    async 'has no digest at first'() {
+      const cron = await world.addCron({ schedule: '' });
+      const { outcome, requeueAfterSeconds } = await world.settle(cron);
+      assert.deepEqual([outcome, requeueAfterSeconds], ['unchanged', undefined]);
+      assert.deepEqual(await cronState(cron), ['False/NoImport', 'False/NoDigest']);
+      assert.deepEqual(await world.names(volumeOf(cron)), []);
+      assert.deepEqual((await get(sourceOf(cron))).spec.source, {});
+    },
+
+    async 'makes a pinned DataVolume for an annotated digest, and follows its phases'() {
+      const digest = `sha256:68b44fc891f3${'0'.repeat(52)}`;
+      for (const schedule of ['', RARELY]) {
+        const cron = await world.addCron({ digest, schedule, managedDataSource: 'test-datasource' });
+        const volume = volumeOf(cron, 'test-datasource-68b44fc891f3');
+        await world.pass(cron);
+        const { metadata, spec } = await get(volume);
+        assert.equal(spec.source.registry.url, `docker://${world.registry.host}/nothing@${digest}`);
+        assert.deepEqual([metadata.ownerReferences, metadata.labels[CRON_LABEL]], [undefined, 'cron']);
+        assert.equal(metadata.annotations[cdi('storage.bind.immediate.requested')], 'true');
+        assert.match(metadata.annotations[cdi('storage.import.lastUseTime')], /\.\d{9}Z$/);
+        assert.deepEqual((await get(cron)).status.currentImports, [{ DataVolumeName: metadata.name, Digest: digest }]);
+        assert.deepEqual(await cronState(cron), ['False/NoImport', 'False/Outdated']);
+        assert.equal(await readiness(cron), 'False/NoSource');
+
+        await world.addClaim(metadata.namespace, metadata.name);
+        for (const [phase, ...wanted] of [
+          ['ImportScheduled', 'False/ImportScheduled', 'False/ImportProgressing'],
+          ['ImportInProgress', 'True/ImportProgressing', 'False/ImportProgressing'],
+          ['Succeeded', 'False/NoImport', 'True/UpToDate'],
+        ]) {
+          assert.equal(await pointer(cron), undefined);
+          await play(volume, phase);
+          await world.settle(cron);
+          assert.deepEqual(await cronState(cron), wanted);
+        }
+        assert.deepEqual([await readiness(cron), await pointer(cron)], ['True/Ready', metadata.name]);
+      }
+    },
+
+    async 'refuses a digest of another kind, or too short'() {
+      for (const digest of ['sha234:012345678901', 'sha256:01234567890', 'sha256:012345678901/../x']) {
+        const cron = await world.addCron({ digest });
+        const { outcome, reason, message } = await world.settle(cron);
+        assert.deepEqual([outcome, reason], ['blocked', 'InvalidDigest']);
+        assert.ok(message.includes(DESIRED));
+        assert.deepEqual(await world.names(volumeOf(cron)), []);
+      }
+    },
+
+    async 'is blocked by a bad schedule or name, with the field named'() {
+      const stream = (imageStream) => ({ source: { registry: { imageStream, pullMethod: 'node' } } });
+      for (const [spec, field] of [
+        [{ schedule: '0 0 * * 7' }, /^spec.schedule: the weekday "7"/],
+        [{ managedDataSource: 'Not_A_Name' }, /^spec.managedDataSource/],
+        [{ url: 'docker://registry.test/UPPER' }, /^spec.template.spec.source.registry.url/],
+        [stream('is:'), /registry.imageStream must be/],
+        [stream('is:a:b'), /registry.imageStream must be/],
+      ]) {
+        const cron = await world.addCron(spec);
+        assert.equal((await world.settle(cron)).outcome, 'blocked');
+        await world.says(cron, 'UpToDate', 'False/InvalidSpec', field);
+        assert.deepEqual(
+          (await world.cluster.events(cron)).map(({ type }) => type),
+          ['Warning'],
+        );
+        assert.deepEqual(await world.names(sourceOf(cron)), []);
+      }
+    },
+
+    async 'makes a deleted DataVolume again in one pass'() {
+      const digest = someDigest();
+      const cron = await world.addCron({ digest });
+      const volume = volumeOf(cron, nameFor(digest));
+      await world.settle(cron);
+      await world.cluster.delete(volume);
+      await world.pass(cron);
+      assert.ok(await get(volume));
+    },
+
+    async 'imports one digest at a time, and keeps the DataSource on the old image meanwhile'() {
+      const { cron, names, namespace } = await served(1);
+      const [second, third] = [someDigest(), someDigest()];
+      for (const digest of [second, third]) {
+        await world.desire(cron, digest);
+        await world.settle(cron);
+      }
+      assert.deepEqual(await world.names(volumeOf(cron)), [nameFor(second)]);
+      assert.deepEqual([(await cronState(cron))[1], await pointer(cron)], ['False/Outdated', names[0]]);
+
+      await world.addClaim(namespace, nameFor(second));
+      await play(volumeOf(cron, nameFor(second)), 'Succeeded');
+      await world.settle(cron);
+      assert.equal(await pointer(cron), nameFor(second));
+      assert.ok(await get(volumeOf(cron, nameFor(third))));
+    },
+
+    async 'never counts a Terminating PVC, and starts once it is gone'() {
+      const { cron, claims } = await served(1);
+      const release = await world.hold(claims[0]);
+      await world.cluster.delete(claims[0]);
+      const { outcome, requeueAfterSeconds } = await world.settle(cron);
+      assert.deepEqual([outcome, requeueAfterSeconds], ['waiting', undefined]);
+      assert.deepEqual(await cronState(cron), ['False/Terminating', 'False/ImportProgressing']);
+      assert.equal(await readiness(cron), 'False/NotFound');
+      await release();
+      await world.gone(claims[0]);
+      await world.pass(cron);
+      assert.ok(await get(volumeOf(cron, claims[0].metadata.name)));
+    },
+
+    async 'does not take a half-filled PVC for an import, and deletes it only if it is its own'() {
+      const [digest, namespace] = [someDigest(), await world.addNamespace()];
+      const annotations = { [cdi('storage.pod.phase')]: 'Running' };
+      const claim = await world.addClaim(namespace, nameFor(digest), { metadata: { annotations } });
+      const cron = await world.addCron({ digest, metadata: { namespace } });
+      assert.equal((await world.settle(cron)).reason, 'NameTaken');
+      assert.deepEqual([await pointer(cron), await world.names(claim)], [undefined, [nameFor(digest)]]);
+      await world.cluster.patch(claim, { metadata: { labels: { [CRON_LABEL]: 'cron' } } });
+      await world.pass(cron);
+      await world.gone(claim);
+    },
+
+    async 'replaces a DataVolume that only waits for a restore'() {
+      const digest = someDigest();
+      const cron = await world.addCron({ digest });
+      await world.settle(cron);
+      await world.annotate(volumeOf(cron, nameFor(digest)), { [cdi('storage.prePopulated')]: nameFor(digest) });
+      await world.settle(cron);
+      assert.equal(
+        (await get(volumeOf(cron, nameFor(digest)))).metadata.annotations[cdi('storage.prePopulated')],
+        undefined,
+      );
+    },
+
+    async 'drops a snapshot that can no longer be cut, or that may be of a later PVC'() {
+      const storageClassName = await world.addClass({ provisioner: 'example.com/idle' });
+      await world.cluster.patch(
+        profileOf(storageClassName),
+        { status: { dataImportCronSourceFormat: 'snapshot' } },
+        'status',
+      );
+      for (const isCutFromLater of [false, true]) {
+        const digest = someDigest();
+        const cron = await world.addCron({ digest, storage: { storageClassName } });
+        const snapshot = snapshotOf(cron, nameFor(digest));
+        const annotations = { 'kube-reflex.dev/snapshot-source': '{"version":1,"uid":"earlier"}' };
+        await world.cluster.create({
+          ...snapshot,
+          metadata: { ...snapshot.metadata, annotations, labels: { [CRON_LABEL]: 'cron' } },
+          spec: { source: { persistentVolumeClaimName: nameFor(digest) } },
+        });
+        if (isCutFromLater) {
+          await world.addClaim(cron.metadata.namespace, nameFor(digest));
+          await world.until(snapshot, ({ status }) => status?.readyToUse === true);
+        }
+        await world.pass(cron);
+        assert.deepEqual([await get(snapshot), (await get(sourceOf(cron))).spec.source], [undefined, {}]);
+      }
+    },
+
+    async 'moves the DataSource to a new snapshot only once that is ready'() {
+      const storageClassName = await world.addClass();
+      const setFormat = (dataImportCronSourceFormat) =>
+        world.cluster.patch(profileOf(storageClassName), { status: { dataImportCronSourceFormat } }, 'status');
+      await setFormat('pvc');
+      const { cron, names, namespace } = await served(1, { storage: { storageClassName } });
+      const name = nameFor(someDigest());
+      const claim = await world.addClaim(namespace, name, { storageClassName });
+      const snapshot = await world.cluster.create({
+        ...snapshotOf(cron),
+        metadata: { namespace, name, annotations: { 'sandbox.kube-reflex.dev/hold': '' } },
+        spec: { source: { persistentVolumeClaimName: name }, volumeSnapshotClassName: world.node.snapshotClass },
+      });
+      await setFormat('snapshot');
+      await world.desire(cron, `sha256:${name.slice(3)}`);
+      assert.equal((await world.settle(cron)).reason, 'SnapshotNotReady');
+      assert.deepEqual([await pointer(cron), await readiness(cron)], [names[0], 'True/Ready']);
+
+      await world.annotate(snapshot, { 'sandbox.kube-reflex.dev/hold': null });
+      await world.until(snapshot, ({ status }) => status?.readyToUse === true);
+      await world.settle(cron);
+      assert.deepEqual((await get(sourceOf(cron))).spec.source, { snapshot: { namespace, name } });
+      await world.gone(claim);
+    },
+
+    async 'waits for a StorageProfile, and takes the access mode that it asks for'() {
+      const storageClassName = await world.node.addClass();
+      const digest = someDigest();
+      const cron = await world.addCron({ digest, storage: { storageClassName } });
+      assert.equal((await world.settle(cron)).reason, 'StorageProfileNotFound');
+      const annotations = { [cdi('useReadWriteOnceForDataImportCron')]: 'true' };
+      await world.node.own({ ...profileOf(), metadata: { name: storageClassName, annotations }, spec: {} });
+      await world.pass(cron);
+      assert.deepEqual((await get(volumeOf(cron, nameFor(digest)))).spec.storage.accessModes, ['ReadWriteOnce']);
+    },
+
+    async 'names a DataVolume that is refused'() {
+      const cron = await world.addCron({
+        digest: someDigest(),
+        template: { metadata: { labels: { 'no label': 'x' } } },
+      });
+      assert.equal((await world.pass(cron)).outcome, 'failed');
+      await world.says(cron, 'Progressing', 'False/CreateFailed', /no label/);
+      assert.equal((await get(cron)).status.currentImports, undefined);
+    },
+
+    async 'makes one request and one DataVolume when passes race, and none in a dry run'() {
+      const image = await world.push();
+      const cron = await world.addCron({ url: image.url });
+      const requests = () => world.registry.requests.filter(({ url }) => url.includes(image.repository)).length;
+      assert.notDeepEqual((await world.pass(cron, { dryRun: true })).writes, []);
+      assert.deepEqual([requests(), await get(sourceOf(cron))], [0, undefined]);
+      await Promise.all(Array.from({ length: 5 }, () => world.pass(cron)));
+      await world.settle(cron);
+      assert.deepEqual([requests(), await world.names(volumeOf(cron))], [1, [image.name]]);
+    },
+  });
+
+  together('collecting', {
+    async 'takes up PVCs that exist, and collects the one longest out of use'() {
+      const [a, b, c] = [someDigest(), someDigest(), someDigest()];
+      const namespace = await world.addNamespace();
+      await Promise.all([a, b, c].map((digest) => world.addClaim(namespace, nameFor(digest))));
+      const cron = await world.addCron({ digest: a, importsToKeep: 2, metadata: { namespace } });
+      for (const digest of [a, b, a, c]) {
+        await world.desire(cron, digest);
+        await world.settle(cron);
+        assert.deepEqual([await pointer(cron), await world.names(volumeOf(cron))], [nameFor(digest), []]);
+      }
+      assert.deepEqual(await world.names(claimOf(cron)), [nameFor(a), nameFor(c)].sort());
+    },
+
+    async 'keeps three by default, all under Never, and the current one under importsToKeep 0'() {
+      const kept = async (spec, count) => {
+        const { cron, names } = await served(4, spec);
+        assert.deepEqual(await world.names(claimOf(cron)), names.slice(-count).sort());
+        assert.deepEqual(await world.names(volumeOf(cron)), []);
+      };
+      await Promise.all([
+        kept({}, 3),
+        kept({ garbageCollect: 'Never', importsToKeep: 1 }, 4),
+        kept({ importsToKeep: 0 }, 1),
+      ]);
+    },
+
+    async 'spares an old import for as long as anything reads it'() {
+      const readers = (name) => [
+        { apiVersion: CDI, kind: 'VolumeCloneSource', spec: { source: { kind: 'PersistentVolumeClaim', name } } },
+        {
+          ...claimOf({ metadata: {} }),
+          spec: {
+            storageClassName: 'none',
+            accessModes: ['ReadWriteOnce'],
+            resources: { requests: { storage: '8Mi' } },
+            dataSource: { kind: 'PersistentVolumeClaim', name },
+          },
+        },
+      ];
+      for (const at of [0, 1]) {
+        const { cron, names, namespace, claims } = await served(1, { importsToKeep: 1 });
+        const reader = await world.cluster.create({
+          ...readers(names[0])[at],
+          metadata: { namespace, name: 'reader' },
+        });
+        const next = someDigest();
+        await world.addClaim(namespace, nameFor(next));
+        await world.desire(cron, next);
+        await world.settle(cron);
+        assert.deepEqual(
+          [await pointer(cron), (await get(claims[0])).metadata.deletionTimestamp],
+          [nameFor(next), undefined],
+        );
+        await world.cluster.deleteAndWait(reader);
+        await world.pass(cron);
+        await world.gone(claims[0]);
+      }
+    },
+
+    async "leaves a user's DataSource alone, and what it points at"() {
+      const { cron, names, namespace } = await served(1, { importsToKeep: 1 });
+      await world.cluster.patch(sourceOf(cron), { metadata: { labels: { [CRON_LABEL]: null } } });
+      const next = someDigest();
+      await world.addClaim(namespace, nameFor(next));
+      await world.desire(cron, next);
+      assert.equal(await readiness(cron), 'True/Ready');
+      assert.equal((await world.settle(cron)).reason, 'DataSourceNotManaged');
+      assert.equal((await get(cron)).status.lastImportedPVC.name, nameFor(next));
+      assert.deepEqual([await pointer(cron), (await world.names(claimOf(cron))).length], [names[0], 2]);
+    },
+
+    async 'keeps what a new cron of the same name has taken up under retentionPolicy All'() {
+      const { cron, digests, namespace } = await served(2, { retentionPolicy: 'None' });
+      await world.cluster.delete(cron);
+      await world.settle(await world.addCron({ digest: digests[1], metadata: { namespace } }));
+      await world.cluster.delete(cron);
+      await world.settle(cron);
+      assert.deepEqual([(await world.names(claimOf(cron))).length, await world.names(sourceOf(cron))], [2, ['os']]);
+    },
+  });
+
+  it('stands down beside CDI', async () => {
+    const labels = { app: 'cdi' };
+    const template = { metadata: { labels }, spec: { containers: [{ name: 'cdi', image: 'registry.test/cdi' }] } };
+    const deployment = await world.cluster.create({
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { namespace: await world.addNamespace('cdi'), name: 'cdi-deployment' },
+      spec: { replicas: 1, paused: true, selector: { matchLabels: labels }, template },
+    });
+    const { reason, writes } = await world.pass(await world.addCron()).finally(() => world.cluster.delete(deployment));
+    assert.deepEqual([reason, writes], ['CdiRunning', []]);
+  });
+});
