@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { CDI, conditionOf } from '../support/cdi.js';
-import { unique } from '../support/wait.js';
+import { eventually, unique } from '../support/wait.js';
 import { cdi, claimOf, HOLD, MIB, noteOn, refOf, size, SNAPSHOTS, together, useWorld } from './world.js';
 
 describe('DataVolumes that clone', () => {
@@ -196,7 +196,7 @@ describe('DataVolumes that clone', () => {
         const volume = await world.addDataVolume(each, { namespace: world.namespace });
         await refuses(volume, 'CloneNotAuthorized', /create rolebinding/);
         messages.add(conditionOf(await world.cluster.get(volume), 'Ready').message);
-        await world.idle();
+        await eventually(() => world.passesOf(volume).length > 0);
         assert.deepEqual(
           world
             .passesOf(volume)

@@ -112,6 +112,21 @@ describe('on-snapshot-ready, pass by pass', () => {
       await world.cloned(target, { ...source, bytes }, 'copy');
     },
 
+    async 'keeps the Job while its source is being deleted, and no longer'() {
+      const source = await world.addSource();
+      const reader = await world.addPod(source, { readOnly: true });
+      await world.until(reader, ({ status }) => status.phase === 'Running');
+      const target = await world.clone(source, { strategy: 'copy' });
+      await reach(target, 'HostClone');
+      await world.addPod(await boundTemporary(target));
+      await passUntil(target, async () => Boolean(await temporary(target, 'Job')));
+      await world.cluster.delete(source);
+      await passUntil(target, ({ message }) => message.includes('is being deleted'));
+      assert.ok(await temporary(target, 'Job'));
+      await world.cluster.delete(reader);
+      await passUntil(target, async () => !(await temporary(target, 'Job')));
+    },
+
     async 'keeps what a copy made if asked to, until the target goes'() {
       const annotations = { [cdi('storage.pod.retainAfterCompletion')]: 'true' };
       const target = await world.clone(await world.addSource(), { strategy: 'copy', annotations });

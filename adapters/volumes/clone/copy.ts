@@ -17,6 +17,7 @@ interface Readable {
   readonly bytes: number;
   /** Why it should not be read now. */
   readonly obstacle?: Step;
+  readonly isGoing?: boolean;
 }
 
 /** Resolves with the temporary claim once it is filled. */
@@ -24,7 +25,13 @@ export async function fillByCopy(cluster: Cluster, order: Order, jobs: Jobs): Pr
   const found = await cluster.get(TemporaryClaim, temporaryRef(order));
   if (found && isFinished(found) && !found.metadata.deletionTimestamp) return found;
   const source = await (order.source.kind === 'VolumeSnapshot' ? restored(cluster, order) : original(cluster, order));
-  if (isStep(source)) return source;
+  const stopJob = (): Promise<void> =>
+    jobs.remove(cluster, order.target.metadata, { namespace: order.source.namespace, keepComplete: true });
+  if (isStep(source)) {
+    // A Job names its source, and would read the next claim of that name before it is filled.
+    if (found) await stopJob();
+    return source;
+  }
   const { obstacle } = source;
   const plan = { bytes: order.bytes, sourceBytes: source.bytes };
   const claim = await ensureClaim(cluster, order, { phase: 'HostClone' }, () => Promise.resolve(obstacle ?? plan));
@@ -34,8 +41,8 @@ export async function fillByCopy(cluster: Cluster, order: Order, jobs: Jobs): Pr
   }
 
   // A writer that arrives during the copy would tear it, so the copy starts over when the writer has gone.
-  if (obstacle)
-    await jobs.remove(cluster, order.target.metadata, { namespace: order.source.namespace, keepComplete: true });
+  // A source that is being deleted stays for as long as the Job has it.
+  if (obstacle && !source.isGoing) await stopJob();
   const job = await runWork(cluster, order, {
     jobs,
     claim,
@@ -51,7 +58,8 @@ async function original(cluster: Cluster, { source }: Order): Promise<Readable |
   const claim = await cluster.get(SourceClaim, source);
   if (!claim) return withoutSource(source);
   const obstacle = await whyClaimNotReady(cluster, claim, 'HostClone');
-  return { name: source.name, mode: modeOf(claim.spec?.volumeMode), bytes: usedBytesOf(claim), obstacle };
+  const isGoing = claim.metadata.deletionTimestamp !== undefined;
+  return { name: source.name, mode: modeOf(claim.spec?.volumeMode), bytes: usedBytesOf(claim), obstacle, isGoing };
 }
 
 /** A snapshot cannot be mounted, so it is first restored on its own storage. */

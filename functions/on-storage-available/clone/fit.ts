@@ -48,7 +48,8 @@ export async function fitTo(
   if (isStep(measures)) return refusal(measures.outcome);
   if (!isSized && measures.bytes === 0)
     return misfit(`${source.kind} ${source.name} does not tell its size; give the DataVolume one`);
-  const rendered = await renderSpec(cluster, volume, storage, String(Math.max(measures.bytes, MIB)));
+  const size = volume.spec?.pvc ? undefined : String(Math.max(measures.bytes, MIB));
+  const rendered = await renderSpec(cluster, volume, storage, size);
   if (isProgress(rendered)) return rendered;
   const isBlock = rendered.volumeMode === 'Block';
   const spec =
