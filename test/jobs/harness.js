@@ -8,7 +8,10 @@ import { createServer as createTlsServer } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { createLog } from '../../adapters/runtime/log.ts';
 import { EXIT_CODE, importContainer, inputVolumes, parseResult } from '../../adapters/volumes/import-contract.ts';
+import { runImport } from '../../functions/jobs/import/index.ts';
+import { runCommand } from '../../functions/jobs/run.ts';
 
 export const MIB = 1024 * 1024;
 export const JOB = fileURLToPath(new URL('../../dist/job.js', import.meta.url));
@@ -52,10 +55,7 @@ export function createSite() {
   }
 
   /** Plays kubelet: `mounts` gives paths by volume name, and `objects` the data of Secrets and ConfigMaps by name. */
-  function start(
-    overrides,
-    { mounts = {}, objects = {}, env = {}, command = [process.execPath, JOB], ...spawning } = {},
-  ) {
+  function prepare(overrides, { mounts = {}, objects = {}, env = {} }) {
     const defaults = { contentType: 'kubevirt', volumeMode: 'Filesystem', filesystemOverhead: 0, scratch: true };
     const request = { ...defaults, sizeBytes: 8 * MIB, ...overrides };
     const container = importContainer(request);
@@ -70,24 +70,38 @@ export function createSite() {
       for (const [key, value] of data) writeFileSync(join(paths[name], key), value);
     }
     const variables = container.env.map(({ name, value }) => [name, local.get(value) ?? value]);
-    const child = spawn(command[0], [...command.slice(1), 'import'], {
-      env: { PATH: process.env.PATH, ...Object.fromEntries(variables), ...env },
-      stdio: ['ignore', 'inherit', 'pipe'],
-      ...spawning,
-    });
-    let log = '';
-    child.stderr.on('data', (chunk) => (log += chunk));
-    const ended = once(child, 'close').then(([code]) => {
+    const outcome = (code, log) => {
       const result = parseResult(readFileSync(paths.termination, 'utf8'));
       return { ...result, code, log, paths, disk: join(paths.volume, 'disk.img') };
-    });
+    };
+    return { paths, outcome, env: { PATH: process.env.PATH, ...Object.fromEntries(variables), ...env } };
+  }
+
+  /** Starts the built program as a process. */
+  function start(overrides, { command = [process.execPath, JOB], uid, gid, ...options } = {}) {
+    const { paths, outcome, env } = prepare(overrides, options);
+    const stdio = ['ignore', 'inherit', 'pipe'];
+    const child = spawn(command[0], [...command.slice(1), 'import'], { env, stdio, uid, gid });
+    let log = '';
+    child.stderr.on('data', (chunk) => (log += chunk));
+    const ended = once(child, 'close').then(([code]) => outcome(code, log));
     const logged = async (text) => {
       while (!log.includes(text)) await once(child.stderr, 'data');
     };
     return { child, ended, logged, paths };
   }
 
-  const run = (overrides, options) => start(overrides, options).ended;
+  /** In this process, unless there is a `command`: starting Node costs more than most imports. */
+  async function run(overrides, options = {}) {
+    if (options.command) return start(overrides, options).ended;
+    const { outcome, env } = prepare(overrides, options);
+    const [lines, exit] = [[], new AbortController()];
+    const log = createLog({ write: (line) => lines.push(line) });
+    const code = await runCommand(runImport, { env, log, signal: exit.signal });
+    exit.abort();
+    return outcome(code, lines.join(''));
+  }
+
   return {
     root,
     directory,
