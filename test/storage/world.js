@@ -9,9 +9,11 @@ import fn from '../../functions/on-storage-available/index.ts';
 import { Definitions } from '../../adapters/event-source/watches.ts';
 import { createSite } from '../jobs/harness.js';
 import { CDI, conditionOf, defineCdi } from '../support/cdi.js';
+import { Changes } from '../support/changes.js';
 import { sharedCluster } from '../support/cluster.js';
 import { idle, passOver } from '../support/loop.js';
 import { startNode } from '../support/node.js';
+import { startTenant } from '../support/tenant.js';
 import { eventually, unique } from '../support/wait.js';
 
 export const RWO = ['ReadWriteOnce'];
@@ -33,7 +35,7 @@ export const CONFIG = { apiVersion: CDI, kind: 'CDIConfig', metadata: { name: 'c
 
 /**
  * For a `describe`: a namespace that enforces `restricted`, the stand-in node, and the function with only its own
- * rights. With `loop: false` nothing runs it but `pass`. `crds(suite)` names a folder of other definitions.
+ * rights. DataVolumes are created by `tenant`, who may only edit that namespace. With `loop: false` nothing runs it but `pass`. `crds(suite)` names a folder of other definitions.
  */
 export function useWorld({ loop = true, crds } = {}) {
   const world = new World();
@@ -61,19 +63,22 @@ class World {
   /** Each ended attempt of the event source, with its `subject` and `reply`. */
   passes = [];
   #cleanups = [];
+  #changes;
 
   async start(hasLoop, crds) {
     const cluster = (this.cluster = await sharedCluster());
     await defineCdi(cluster, crds);
     if (crds) this.#cleanups.push(() => defineCdi(cluster));
-    this.node = await startNode(cluster);
+    [this.node, this.tenant] = await Promise.all([startNode(cluster), startTenant(cluster)]);
+    this.#changes = new Changes(cluster);
+    this.#cleanups.push(() => (this.#changes.close(), this.tenant.api.close()));
     this.site = createSite();
     this.#cleanups.push(() => Promise.all([this.node.stop(), this.site.close(), cluster.delete(CONFIG)]));
     this.namespace = await this.addNamespace();
 
     const rights = rightsOfFunction(fn, 'kube-reflex');
     const watching = hasLoop ? rightsToWatch([...fn.views, Definitions], 'kube-reflex').cluster : [];
-    this.kubeconfig = await cluster.account(this.namespace, 'function', {
+    this.kubeconfig = await cluster.account(this.namespace, fn.name, {
       ...rights,
       cluster: [...rights.cluster, ...watching],
     });
@@ -114,6 +119,7 @@ class World {
       const all = { apiVersion, resource, namespace: metadata.name };
       this.#cleanups.push(() => this.cluster.api.delete(all, { propagationPolicy: 'Background' }));
     }
+    await this.tenant.admit(metadata.name);
     return metadata.name;
   }
 
@@ -150,7 +156,7 @@ class World {
 
   /** A blank DataVolume, unless `spec` has another source. */
   dataVolume(spec, metadata) {
-    return this.cluster.create({
+    return this.tenant.create({
       apiVersion: CDI,
       kind: 'DataVolume',
       metadata: { namespace: this.namespace, name: unique('dv'), ...metadata },
@@ -176,7 +182,7 @@ class World {
 
   /** Resolves with the object once `check` has no complaint about it. */
   until(object, check) {
-    return eventually(async () => {
+    return this.#changes.until(object, async () => {
       const live = await this.cluster.get(object);
       assert.ok(live, `${object.kind} ${object.metadata.name} does not exist`);
       assert.notEqual(check(live), false, `${check} does not hold for ${JSON.stringify(live.status)}`);
@@ -210,13 +216,13 @@ class World {
   }
 
   reported(object, type, reason) {
-    return eventually(async () =>
+    return this.#changes.until({ ...object, apiVersion: 'v1', kind: 'Event' }, async () =>
       (await this.cluster.events(object)).some((each) => each.type === type && each.reason === reason),
     );
   }
 
   gone(object) {
-    return eventually(async () => (await this.cluster.get(object)) === undefined);
+    return this.#changes.until(object, async () => (await this.cluster.get(object)) === undefined);
   }
 
   passesOf({ kind, metadata: { namespace, name } }) {

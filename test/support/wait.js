@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 
+export const PATIENCE_MS = Number(process.env.TEST_PATIENCE_MS ?? 40_000);
+
 /** Resolves with what `check` returns once it neither throws nor returns false or null. */
-export async function eventually(check, timeoutMs = Number(process.env.TEST_PATIENCE_MS ?? 40_000)) {
+export async function eventually(check, timeoutMs = PATIENCE_MS) {
   const deadline = Date.now() + timeoutMs;
   const unmet = new Error(`this never held: ${check}`);
   for (let pause = 5; ; pause = Math.min(pause * 1.5, 100)) {

@@ -346,7 +346,7 @@ for (const isUpstream of [false, true]) {
       await Promise.all(
         samples.map(async (sample) => {
           const metadata = { ...sample.metadata, namespace: world.namespace, name: unique('sample') };
-          const volume = await world.cluster.create({ ...sample, metadata });
+          const volume = await world.tenant.create({ ...sample, metadata });
           const { http, registry, blank } = sample.spec.source ?? {};
           if (http ?? registry ?? blank) return world.says(volume, 'Bound', 'Pending');
           // The source of a clone is not in this cluster.
