@@ -53,6 +53,17 @@ describe('importing disk images', () => {
     });
   }
 
+  for (const compressor of ['gzip', 'xz', 'zstd']) {
+    it(`reads ${compressor} to its end, through several members and the checksum`, async function () {
+      need(this, compressor);
+      const parts = [raw.subarray(0, MIB), raw.subarray(MIB)];
+      const url = await site.serve(Buffer.concat(parts.map((input) => execFileSync(compressor, ['-1'], { input }))));
+      assertImported(await site.run({ source: { kind: 'http', url } }), raw);
+      const checksum = `md5:${'0'.repeat(32)}`;
+      assertRefused(await site.run({ source: { kind: 'http', url, checksum } }), 'ChecksumError', /mismatch/);
+    });
+  }
+
   for (const [format, ...options] of FORMATS.slice(1)) {
     it(`refuses ${[format, ...options].join(' ')} that is cut off on the server`, async () => {
       const image = site.converted(raw, format, ...options);

@@ -30,9 +30,14 @@ describe('importing a containerDisk', () => {
     assert.deepEqual(run.labels, { 'instancetype.kubevirt.io/default-preference': 'fedora' });
   });
 
-  it('takes the disk that the top layer leaves, also a compressed one, and passes over a broken layer', async () => {
-    const layers = [{ 'disk/a': other }, { 'disk/.wh.a': '', 'disk/b.gz': gzipSync(raw) }, Buffer.alloc(999, 'x')];
+  it('takes the disk that the top layer leaves, also a compressed one, and passes over a broken layer below', async () => {
+    const layers = [Buffer.alloc(999, 'x'), { 'disk/a': other }, { 'disk/.wh.a': '', 'disk/b.gz': gzipSync(raw) }];
     assertImported(await pushAndPull({ layers }), raw);
+  });
+
+  it('takes no disk from below a broken layer, which may have replaced it', async () => {
+    const layers = [{ 'disk/a': other }, (await tarOf({ 'disk/a': raw })).fill('x', 148, 156)];
+    assertRefused(await pushAndPull({ layers }), 'InvalidImage', /layer/);
   });
 
   it('picks the architecture', async () => {

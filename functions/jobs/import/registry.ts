@@ -1,12 +1,4 @@
-import {
-  createRegistryClient,
-  type Image,
-  type ImageFile,
-  openFile,
-  parseReference,
-  pinnedReference,
-  RegistryError,
-} from '../../../adapters/registry/index.ts';
+import { createRegistryClient, openFile, parseReference, pinnedReference } from '../../../adapters/registry/index.ts';
 import type { ImportRequest, RegistrySource } from '../../../adapters/volumes/import-contract.ts';
 import { JobFailure } from '../failure.ts';
 import type { Job } from '../job.ts';
@@ -27,23 +19,10 @@ export async function openContainerDisk(job: Job, source: RegistrySource, reques
   if (image.labels['containers.bootc'] === '1' || ['1', 'true'].includes(image.labels['ostree.bootable'] ?? '')) {
     throw new JobFailure('InvalidImage', 'the image is a bootable container, not a containerDisk with a file in /disk');
   }
-  const { content, size } = await findDisk(job, image);
+  const { content, size } = await openFile(image, '/disk');
   return {
     chunks: counted(content, progressOf(job.log, 'download', size)),
     length: size,
     labels: labelsFrom(image.env),
   };
-}
-
-/** As in CDI, a layer that was built broken is passed over. One that fails its digest never is. */
-async function findDisk(job: Job, image: Image): Promise<ImageFile> {
-  try {
-    return await openFile(image, '/disk');
-  } catch (error) {
-    if (!(error instanceof RegistryError) || error.code !== 'InvalidLayer') throw error;
-    const layers = image.layers.filter(({ digest }) => !error.message.includes(digest));
-    if (layers.length === 0 || layers.length === image.layers.length) throw error;
-    job.log.warn('passing over a layer', { error: error.message });
-    return findDisk(job, { ...image, layers });
-  }
 }
