@@ -3,6 +3,7 @@ import { type Seen, type View, view } from '../reconciler/index.ts';
 import { JOB_ANNOTATION, TASK_LABEL } from './job-manifest.ts';
 
 const JOB_UID_LABEL = 'batch.kubernetes.io/controller-uid';
+export const JOB_NAME_LABEL = 'batch.kubernetes.io/job-name';
 const CONDITION = { type: 'string', status: 'string', reason: 'string', message: 'string' } as const;
 const ENDING = { exitCode: 'number', reason: 'string', message: 'string' } as const;
 const CONTAINER = {
@@ -38,7 +39,7 @@ export const JobPod = view({
   scope: 'namespaces',
   labels: { [TASK_LABEL]: true },
   fields: {
-    metadata: { creationTimestamp: 'string', labels: stringFields(JOB_UID_LABEL) },
+    metadata: { creationTimestamp: 'string', labels: stringFields(JOB_UID_LABEL, JOB_NAME_LABEL) },
     status: {
       phase: 'string',
       reason: 'string',

@@ -15,6 +15,7 @@ import {
   ClaimUser,
   GROUP_RANGE,
   type Job,
+  JOB_NAME_LABEL,
   JobNamespace,
   JobPod,
   jobView,
@@ -82,6 +83,13 @@ export class Jobs {
   ): Promise<void> {
     const job = await cluster.get(this.view, { namespace, name: jobName(this.task, target) });
     if (job && !(keepComplete && endOf(job)?.type === 'Complete')) await cluster.delete(this.view, job);
+  }
+
+  /** Pods outlive their Job for a moment. */
+  async hasLivePod(cluster: Cluster, target: Ref): Promise<boolean> {
+    const labels = { [JOB_NAME_LABEL]: jobName(this.task, target) };
+    const pods = await cluster.list(JobPod, { namespace: target.namespace, labels });
+    return pods.some(({ status }) => status?.phase !== 'Succeeded' && status?.phase !== 'Failed');
   }
 
   async #advance(cluster: Cluster, run: JobRun, job: Job | undefined, failures: number): Promise<JobState> {

@@ -17,10 +17,12 @@ export async function release(flags: Flags): Promise<void> {
     throw new UserError(`${deployed.join(', ')} would put them back: delete the deployment first`);
 
   for (const fn of await Promise.all(flags.functions.map(loadFunction))) {
-    // The functions use upstream's finalizers, so that either can take over from the other.
+    // Most finalizers are upstream's, so that either can take over from the other. It knows nothing of the rest.
     const rival = await rivalOf(fn, runtime);
-    if (rival) console.log(`${fn.name}: its finalizers are left to the Deployment ${rival}`);
-    else for (const [view, finalizer] of fn.finalizers ?? []) await removeAll(view, finalizer, runtime, flags.dryRun);
+    if (rival) console.log(`${fn.name}: upstream's finalizers are left to the Deployment ${rival}`);
+    for (const [view, finalizer] of fn.finalizers ?? []) {
+      if (!rival || finalizer.startsWith('kube-reflex.dev/')) await removeAll(view, finalizer, runtime, flags.dryRun);
+    }
   }
 }
 

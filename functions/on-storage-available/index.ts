@@ -11,11 +11,12 @@ import {
 } from '../../adapters/cdi/index.ts';
 import { defineFunction } from '../../adapters/reconciler/index.ts';
 import { MIRROR_SETS } from '../../adapters/registry/in-cluster.ts';
-import { AvailableVolume } from './claim/volumes.ts';
+import { AvailableVolume, ReservedVolume } from './claim/volumes.ts';
 import { CLONING } from './clone/views.ts';
 import { AnyConfig, KeptConfig, keepConfig, makeConfig } from './config.ts';
 import { reconcileDataVolume, tidyUpAfter } from './data-volume.ts';
 import { ClassVolume, keepProfile, KeptProfile, removeProfile } from './profiles/index.ts';
+import { HeldClaim, IMPORT_FINALIZER, ImportedClaim } from './sources/import-hold.ts';
 import { ConfigMap, Secret } from './sources/import-inputs.ts';
 import { ProxyAuthorities } from './sources/import-network.ts';
 import { importJobs } from './sources/import.ts';
@@ -26,7 +27,7 @@ export default defineFunction({
   reconcilers: [
     unlessCdiRuns({
       target: DataVolume,
-      namedBy: [importJobs.namer, ...CLONING.namers],
+      namedBy: [importJobs.namer, { view: HeldClaim, name: 'name' }, ...CLONING.namers],
       reconcile: reconcileDataVolume,
       absent: tidyUpAfter,
     }),
@@ -48,6 +49,7 @@ export default defineFunction({
     SnapshotClass,
     CsiDriver,
     AvailableVolume,
+    ReservedVolume,
     ClassVolume,
     ImageStream,
     ConfigMap,
@@ -55,6 +57,7 @@ export default defineFunction({
   writes: [
     [DataVolume, 'patch', 'status'],
     [Claim, 'create', 'patch', 'delete'],
+    [ImportedClaim, 'patch'],
     importJobs.writes,
     importJobs.scratchWrites,
     ...CLONING.writes,
@@ -63,5 +66,6 @@ export default defineFunction({
     [KeptConfig, 'status'],
   ],
   unwatched: [CLONING.unwatched, [Secret, 'get'], [ProxyAuthorities, 'get']],
+  finalizers: [[ImportedClaim, IMPORT_FINALIZER]],
   owners: [DataVolume],
 });

@@ -33,6 +33,7 @@ describe('importing into a DataVolume', () => {
     const path = await world.node.pathOf(volume);
     assertHolds(path, expected);
     await world.gone(jobOf(volume));
+    await world.until(claimOf(volume), ({ metadata }) => !metadata.finalizers.includes('kube-reflex.dev/import'));
     return path;
   }
 
@@ -159,7 +160,7 @@ describe('importing into a DataVolume', () => {
       );
       await fails(volume, { reason: 'DownloadFailed', message: /1048576|cut|closed|ended/ });
       await world.cluster.delete(volume);
-      await world.gone(jobOf(volume));
+      await Promise.all([world.gone(jobOf(volume)), world.gone(claimOf(volume))]);
     },
 
     async 'a wrong checksum is final'() {

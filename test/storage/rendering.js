@@ -137,6 +137,18 @@ for (const isUpstream of [false, true]) {
         }
       },
 
+      async 'is not called filled if Kubernetes dropped its data source'() {
+        const snapshot = { kind: 'VolumeSnapshot', name: 'origin' };
+        const elsewhere = { ...snapshot, apiGroup: 'snapshot.storage.k8s.io', namespace: 'other' };
+        const populator = { apiGroup: 'example.com', kind: 'Populator', name: 'any' };
+        for (const storage of [{ dataSource: snapshot }, { dataSource: populator }, { dataSourceRef: elsewhere }]) {
+          const volume = await world.importing(undefined, { storage });
+          await world.phase(claimOf(volume), 'Bound');
+          const { status } = await world.says(volume, 'Ready', 'DataSourceDropped', /stays empty/);
+          assert.equal(status.phase, 'Failed');
+        }
+      },
+
       async 'waits for room in a quota'() {
         const namespace = await world.addNamespace();
         const hard = (count) => ({ spec: { hard: { persistentvolumeclaims: count } } });
@@ -315,6 +327,20 @@ for (const isUpstream of [false, true]) {
         assert.equal((await world.claim(volume)).metadata.annotations[cdi('storage.populatedFor')], name);
       },
 
+      async 'a static volume counts whatever its class, as it does for Kubernetes'() {
+        const name = unique('static');
+        const claimRef = { namespace: world.namespace, name };
+        await world.phase(await world.addVolume({ storageClassName: unique('old'), claimRef }), 'Available');
+        const volume = await asking(
+          { storageClassName: files },
+          http,
+          annotated({ [cdi('storage.checkStaticVolume')]: '' }, name),
+        );
+        await world.phase(claimOf(volume), 'Bound');
+        await world.phase(volume, 'Succeeded');
+        assert.equal((await world.claim(volume)).metadata.annotations[cdi('storage.populatedFor')], name);
+      },
+
       async 'a claim that is bound to another volume than the static ones is deleted'() {
         const volume = await asking({ storageClassName: unique('static'), accessModes: RWO });
         const claim = await world.claim(volume);
@@ -377,6 +403,10 @@ for (const isUpstream of [false, true]) {
         [{ source: { http: { ...http.source.http, checksum: 'crc:1' } } }, /spec.source.http.checksum/],
         [{ source: { registry: {} } }, /one of url and imageStream/],
         [{ source: { registry: { url: 'registry.test/os' } } }, /spec.source.registry.url must be docker:/],
+        [
+          { source: { registry: { url: 'docker://me:pw@registry.test/os' } } },
+          /url must hold no login; use secretRef$/,
+        ],
         [{ source: { registry: { url: 'oci-archive://os' } } }, /oci-archive is not supported/],
         [{ source: { registry: { url, pullMethod: 'truck' } } }, /pullMethod must be/],
         [{ source: { registry: { imageStream: 'os' } } }, /imageStream needs pullMethod node/],

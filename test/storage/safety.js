@@ -123,6 +123,30 @@ describe('a finished volume', () => {
     await assertLeftAlone(volume);
   });
 
+  it('cannot take the name of a PVC that a released Job may still mount', async () => {
+    // With no such account the Job has no pod, so Kubernetes' own protection lets the PVC go.
+    const [deleted, orphaned] = await Promise.all(
+      [1, 2].map(async () => {
+        const volume = await world.importing({ blank: {} }, { storage, serviceAccountName: 'not-yet' });
+        await drive(volume, 'ImportScheduled');
+        return volume;
+      }),
+    );
+    await world.tenant.delete(claimOf(deleted));
+    await world.until(claimOf(deleted), ({ metadata }) => String(metadata.finalizers) === 'kube-reflex.dev/import');
+    await world.pass(deleted);
+    await Promise.all([world.gone(jobOf(deleted)), world.gone(claimOf(deleted))]);
+
+    const address = { ...orphaned.metadata, apiVersion: orphaned.apiVersion, resource: 'datavolumes' };
+    await world.tenant.api.delete(address, { propagationPolicy: 'Orphan' });
+    await world.gone(orphaned);
+    await eventually(async () => {
+      await world.pass(orphaned);
+      assert.deepEqual((await world.claim(orphaned)).metadata.finalizers, ['kubernetes.io/pvc-protection']);
+    });
+    assert.equal(await world.cluster.get(jobOf(orphaned)), undefined);
+  });
+
   it('is filled once, though the answer to each kind of write is lost once and passes race', async () => {
     let downloads = 0;
     const url = await world.site.serve((_request, response) => response.end(Buffer.alloc(4096, ++downloads)));

@@ -161,13 +161,17 @@ describe("an administrator's settings", () => {
       const url = await world.site.serve(world.site.converted(disk, 'qcow2'), { tls });
       const volume = await world.importing(
         { http: { url } },
-        { metadata: { annotations: { [cdi('storage.pod.retainAfterCompletion')]: 'true' } } },
+        {
+          storage: { volumeMode: 'Block' },
+          metadata: { annotations: { [cdi('storage.pod.retainAfterCompletion')]: 'true' } },
+        },
       );
       await world.phase(volume, 'Succeeded');
       assertHolds(await world.node.pathOf(volume), disk);
       const job = await world.cluster.get(jobOf(volume));
       const scratch = await world.claim({ metadata: { ...job.metadata, name: `${job.metadata.name}-scratch` } });
       assert.equal(scratch.spec.storageClassName, scratchSpaceStorageClass);
+      assert.equal(scratch.spec.resources.requests.storage, '8891925', 'no room for the file system');
       await world.cluster.patch(volume, { metadata: { annotations: null } });
       await Promise.all([world.gone(job), world.gone(scratch)]);
     }

@@ -5,7 +5,7 @@ import { parseJson } from '../../../adapters/runtime/json.ts';
 import type { Progress } from '../progress.ts';
 import type { ClaimExtras } from '../sources/index.ts';
 import { Claim, type ClaimSpec, type DataVolume } from '../views.ts';
-import { volumesFor } from './volumes.ts';
+import { reservedFor } from './volumes.ts';
 
 /** What the claim gets in place of its source, if there are such PVs. */
 export async function staticExtras(
@@ -14,12 +14,12 @@ export async function staticExtras(
   spec: ClaimSpec,
 ): Promise<ClaimExtras | undefined> {
   if (volume.metadata.annotations?.[ANNOTATION.checkStaticVolume] === undefined) return undefined;
-  const reserved = (await volumesFor(cluster, refOf(volume), spec)).filter((each) => each.spec?.claimRef);
+  const reserved = await reservedFor(cluster, refOf(volume), spec);
   if (reserved.length === 0) return undefined;
   return {
     usePopulator: false,
     spec: { dataSource: undefined, dataSourceRef: undefined },
-    annotations: { [ANNOTATION.persistentVolumeList]: JSON.stringify(reserved.map(({ metadata }) => metadata.name)) },
+    annotations: { [ANNOTATION.persistentVolumeList]: JSON.stringify(reserved) },
   };
 }
 

@@ -2,6 +2,8 @@ import { bytesOf } from '../../../adapters/cdi/index.ts';
 import { type Cluster, type Ref, type Seen, view } from '../../../adapters/reconciler/index.ts';
 import type { ClaimSpec } from '../views.ts';
 
+const VOLUME_FIELDS = { accessModes: ['string'], volumeMode: 'string', capacity: { storage: 'quantity' } } as const;
+
 export const AvailableVolume = view({
   name: 'AvailableVolume',
   apiVersion: 'v1',
@@ -11,16 +13,29 @@ export const AvailableVolume = view({
   keys: { class: 'spec.storageClassName' },
   fields: {
     metadata: { labels: { '*': 'string' } },
-    spec: {
-      storageClassName: 'string',
-      accessModes: ['string'],
-      volumeMode: 'string',
-      capacity: { storage: 'quantity' },
-      claimRef: { namespace: 'string', name: 'string' },
-    },
+    spec: { ...VOLUME_FIELDS, storageClassName: 'string', claimRef: { namespace: 'string', name: 'string' } },
   },
 });
 export type AvailableVolume = Seen<typeof AvailableVolume>;
+
+/** In any phase: a PV that was applied a moment ago is not Available yet. */
+export const ReservedVolume = view({
+  name: 'ReservedVolume',
+  apiVersion: 'v1',
+  kind: 'PersistentVolume',
+  scope: 'cluster',
+  keys: { claim: 'spec.claimRef.name' },
+  fields: { spec: { ...VOLUME_FIELDS, claimRef: { namespace: 'string', uid: 'string' } } },
+});
+
+/** The names of the PVs that wait for this claim. Kubernetes binds such a one whatever its class and labels. */
+export async function reservedFor(cluster: Cluster, claim: Ref, spec: ClaimSpec): Promise<string[]> {
+  const volumes = await cluster.list(ReservedVolume, { keys: { claim: claim.name } });
+  return volumes
+    .filter(({ spec }) => spec?.claimRef?.namespace === claim.namespace && !spec?.claimRef?.uid)
+    .filter((volume) => fits(volume, spec))
+    .map(({ metadata }) => metadata.name);
+}
 
 /** The PVs that a claim with `spec` could be bound to: those reserved for it first, and then the smallest. */
 export async function volumesFor(cluster: Cluster, claim: Ref, spec: ClaimSpec): Promise<AvailableVolume[]> {
@@ -28,14 +43,16 @@ export async function volumesFor(cluster: Cluster, claim: Ref, spec: ClaimSpec):
   const volumes = await cluster.list(AvailableVolume, className ? { keys: { class: className } } : {});
   const unreserved = (volume: AvailableVolume): number => (volume.spec?.claimRef ? 0 : 1);
   return volumes
-    .filter((volume) => !volume.metadata.deletionTimestamp && fits(volume, spec) && isMeantFor(volume, claim, spec))
+    .filter((volume) => (volume.spec?.storageClassName ?? '') === (className ?? ''))
+    .filter((volume) => fits(volume, spec) && isMeantFor(volume, claim, spec))
     .sort((a, b) => unreserved(a) - unreserved(b) || capacityOf(a) - capacityOf(b));
 }
 
 function fits(volume: AvailableVolume, spec: ClaimSpec): boolean {
-  const { storageClassName = '', volumeMode = 'Filesystem', accessModes = [] } = volume.spec ?? {};
+  const { volumeMode = 'Filesystem', accessModes = [] } = volume.spec ?? {};
   return (
-    storageClassName === (spec.storageClassName ?? '') &&
+    !volume.metadata.deletionTimestamp &&
+    (!spec.volumeName || spec.volumeName === volume.metadata.name) &&
     volumeMode === (spec.volumeMode ?? 'Filesystem') &&
     (spec.accessModes ?? []).every((mode) => accessModes.includes(mode)) &&
     capacityOf(volume) >= (bytesOf(spec.resources?.requests?.storage) ?? 0)
@@ -44,7 +61,6 @@ function fits(volume: AvailableVolume, spec: ClaimSpec): boolean {
 
 /** As in Kubernetes, a selector does not apply where the claim or the volume names the other. */
 function isMeantFor({ metadata, spec }: AvailableVolume, claim: Ref, { volumeName, selector }: ClaimSpec): boolean {
-  if (volumeName && volumeName !== metadata.name) return false;
   if (spec?.claimRef) return spec.claimRef.namespace === claim.namespace && spec.claimRef.name === claim.name;
   return Boolean(volumeName) || selects(selector, new Map(Object.entries(metadata.labels ?? {})));
 }

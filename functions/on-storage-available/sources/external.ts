@@ -23,9 +23,17 @@ export const externalSource: Source = {
   },
 
   async fill(cluster, _volume, claim) {
+    // The API server drops, without a word, a data source that it cannot use.
+    if (!claim.spec?.dataSource && !claim.spec?.dataSourceRef) {
+      const message =
+        `Kubernetes dropped the data source of PVC ${claim.metadata.name}, so it stays empty. A dataSource must be a ` +
+        'PersistentVolumeClaim, or a VolumeSnapshot with its apiGroup; a dataSourceRef may name a namespace only ' +
+        'with the gate CrossNamespaceVolumeDataSource';
+      return { phase: 'Failed', claim, outcome: blocked('DataSourceDropped', message) };
+    }
     if (claim.status?.phase !== 'Bound') return unbound(claim, await storageOf(cluster, claim), true);
     // Our own populator says by its mark whether the volume is the one that it filled.
-    if (claim.spec?.dataSourceRef?.apiGroup === CDI_GROUP) {
+    if (claim.spec.dataSourceRef?.apiGroup === CDI_GROUP) {
       const message = `PVC ${claim.metadata.name} is bound, and its populator has not finished`;
       return { phase: 'PVCBound', claim, outcome: waiting('PopulationPending', message) };
     }

@@ -1,5 +1,5 @@
 /** Turns a DataVolume into the importer's request, and the pod around it. */
-import { ANNOTATION, bytesOf, type Config, overheadOf, refOf } from '../../../adapters/cdi/index.ts';
+import { ANNOTATION, bytesOf, type Config, overheadOf, refOf, withOverhead } from '../../../adapters/cdi/index.ts';
 import type { Cluster } from '../../../adapters/reconciler/index.ts';
 import { importContainer, type ImportRequest, inputVolumes } from '../../../adapters/volumes/import-contract.ts';
 import type { JobRun } from '../../../adapters/volumes/jobs.ts';
@@ -90,7 +90,11 @@ function scratchOf(
   if (!storageClassName) return { volume: { emptyDir: {} } };
   // A containerDisk is seldom raw.
   if (!registry && claim.metadata.annotations?.[ANNOTATION.requiresScratch] !== 'true') return undefined;
-  const resources = { requests: { storage: claim.spec?.resources?.requests?.storage } };
+  const bytes = bytesOf(claim.spec?.resources?.requests?.storage) ?? 0;
+  // A Block claim's size leaves no room for a file system.
+  const storage =
+    claim.spec?.volumeMode === 'Block' ? withOverhead(bytes, overheadOf(config, storageClassName)) : bytes;
+  const resources = { requests: { storage: String(storage) } };
   return {
     volume: { persistentVolumeClaim: { claimName } },
     claim: { storageClassName, accessModes: ['ReadWriteOnce'], volumeMode: 'Filesystem', resources },

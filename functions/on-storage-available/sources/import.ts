@@ -1,17 +1,11 @@
 /** `http`, `registry` and `blank`: a Job writes straight into the PVC. */
-import {
-  ANNOTATION,
-  controllerOf,
-  FINISHED_MARK,
-  isFinished,
-  refOf,
-  waitsForConsumer,
-} from '../../../adapters/cdi/index.ts';
-import { blocked, type Cluster, done, waiting } from '../../../adapters/reconciler/index.ts';
+import { ANNOTATION, FINISHED_MARK, refOf, waitsForConsumer } from '../../../adapters/cdi/index.ts';
+import { blocked, done, waiting } from '../../../adapters/reconciler/index.ts';
 import { type JobReport, Jobs } from '../../../adapters/volumes/jobs.ts';
 import { awaitsConsumer, storageOf, unbound } from '../claim/binding.ts';
 import { isProgress, type Progress } from '../progress.ts';
-import { Claim, type DataVolume } from '../views.ts';
+import { Claim } from '../views.ts';
+import { holdIfEmpty, letGo, needlesslyHeld } from './import-hold.ts';
 import { missingInput } from './import-inputs.ts';
 import { planImport } from './import-plan.ts';
 import type { Source } from './index.ts';
@@ -45,7 +39,7 @@ export const importSource: Source = {
       ...planned.plan,
       writesTo: claim.metadata.name,
       obstacle: () => missingInput(cluster, refOf(volume).namespace, planned.request),
-      isStillWanted: () => isStillEmpty(cluster, volume, claim),
+      isStillWanted: () => holdIfEmpty(cluster, volume, claim),
     });
     const noted = await cluster.patch(Claim, claim, { metadata: notesOf(job, claim) });
     const progress = progressOf(job, noted);
@@ -56,10 +50,12 @@ export const importSource: Source = {
     return isBound ? progress : { ...progress, phase: 'Pending' };
   },
 
-  tidy(cluster, target, volume) {
+  async tidy(cluster, target, volume) {
     const { annotations, deletionTimestamp } = volume?.metadata ?? {};
     const keepComplete = annotations?.[ANNOTATION.retainAfterCompletion] === 'true' && !deletionTimestamp;
-    return importJobs.remove(cluster, target, { keepComplete });
+    const held = await needlesslyHeld(cluster, target);
+    await importJobs.remove(cluster, target, { keepComplete });
+    if (held && !(await importJobs.hasLivePod(cluster, target))) await letGo(cluster, held);
   },
 };
 
@@ -74,12 +70,6 @@ function whyNever(claim: Claim): Progress | undefined {
   if (!claim.spec?.dataSourceRef) return undefined;
   const message = `PVC ${name} was left to CDI's populator, which did not finish; ${remedy}`;
   return { phase: 'Pending', claim, outcome: blocked('PopulatorMissing', message) };
-}
-
-async function isStillEmpty(cluster: Cluster, volume: DataVolume, { metadata }: Claim): Promise<boolean> {
-  const claim = await cluster.get(Claim, refOf(volume));
-  if (claim?.metadata.uid !== metadata.uid || claim.metadata.deletionTimestamp) return false;
-  return controllerOf(claim)?.uid === volume.metadata.uid && !isFinished(claim);
 }
 
 /** The PVC's metadata, as CDI's import controller keeps it. */

@@ -76,6 +76,8 @@ function registryRules(registry: NonNullable<Sources['registry']>): Rule[] {
     [!url === !imageStream, `${field} needs exactly one of url and imageStream`],
     [url?.startsWith('oci-archive:'), `${field}.url: oci-archive is not supported; push the image to a registry`],
     [url && !/^docker:\/\/\S+$/.test(url.trim()), `${field}.url must be docker:// and the name of an image`],
+    // Under node pull, the kubelet would quote it in its complaint.
+    [url && /^docker:\/\/[^/]*@[^/]*\//.test(url.trim()), `${field}.url must hold no login; use secretRef`],
     [!['', 'pod', 'node'].includes(pullMethod), `${field}.pullMethod must be pod or node`],
     [imageStream && pullMethod !== 'node', `${field}.imageStream needs pullMethod node`],
   ];
