@@ -18,7 +18,8 @@ export class Changes {
   /** Like `eventually`, but runs `check` again when `object` changes, or with `kind: 'Event'` one about that name. */
   async until({ apiVersion, kind, metadata: { name } }, check) {
     if (!this.#watched.has(kind)) void this.#watch(apiVersion, kind);
-    const deadline = Date.now() + PATIENCE_MS;
+    // Cases that run together share the CPU, so each takes about as long as all of them.
+    const deadline = Date.now() + 2 * PATIENCE_MS;
     for (;;) {
       const over = new AbortController();
       const timer = setTimeout(() => over.abort(), RECHECK_MS);
