@@ -4,7 +4,7 @@ ARG BASE=node:24-trixie-slim
 FROM ${BASE} AS build
 WORKDIR /src
 COPY package.json package-lock.json ./
-RUN npm ci --include=dev
+RUN npm ci --include=dev --ignore-scripts
 COPY tsconfig.json ./
 COPY adapters adapters
 COPY deploy deploy

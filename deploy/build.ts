@@ -1,6 +1,7 @@
 import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type Plugin } from 'esbuild';
-import { tableEntryOf } from '../adapters/reconciler/table.ts';
+import { storeTable } from '../adapters/reconciler/table.ts';
+import { REQUIRE_BANNER } from './banner.ts';
 import { FUNCTION_NAMES, loadFunction } from './functions.ts';
 
 /** The library does not say that its modules have no side effects, so all its generated clients would be kept. */
@@ -19,6 +20,8 @@ rmSync('dist', { recursive: true, force: true });
 await build({
   entryPoints: {
     reflex: 'deploy/cli/main.ts',
+    index: 'adapters/reconciler/index.ts',
+    testing: 'deploy/testing/index.ts',
     'catalog-worker': 'functions/on-catalog-poll/convert/worker.ts',
     job: 'functions/jobs/index.ts',
   },
@@ -28,18 +31,17 @@ await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  // Bundled CommonJS packages still call require() for Node's own modules.
-  banner: {
-    js: "import { createRequire as __requireFrom } from 'node:module'; const require = __requireFrom(import.meta.url);",
-  },
   // node-fetch loads this polyfill and never uses it. From Node 21 on, that puts a warning among the JSON log lines.
   alias: { 'whatwg-url': 'node:url' },
+  // It runs a program of its own, and only an author's TypeScript needs it.
+  external: ['esbuild'],
+  banner: { js: REQUIRE_BANNER },
   plugins: [shakeKubernetesClient],
   logLevel: 'warning',
 });
 chmodSync('dist/reflex.js', 0o755);
-cpSync('deploy/crds', 'dist/crds', { recursive: true });
+for (const folder of ['crds', 'template']) cpSync(`deploy/${folder}`, `dist/${folder}`, { recursive: true });
 
 // The event source reads this in place of the functions' code.
 const functions = await Promise.all(FUNCTION_NAMES.map(loadFunction));
-writeFileSync('dist/view-table.json', JSON.stringify(functions.map(tableEntryOf), null, 2));
+writeFileSync('dist/view-table.json', JSON.stringify(storeTable(functions), null, 2));

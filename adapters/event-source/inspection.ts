@@ -3,6 +3,7 @@ import { EventEmitter } from 'node:events';
 import { type RequestHandler, type Response, Router } from 'express';
 import { BadRequest } from '../knative/bad-request.ts';
 import { sendJson } from '../knative/server.ts';
+import type { Settings } from '../reconciler/cluster.ts';
 import { fixedNamespace } from '../reconciler/view.ts';
 import { subjectOf } from '../reconciler/wire.ts';
 import type { Dispatcher, WakeUp } from './dispatcher.ts';
@@ -24,6 +25,8 @@ export interface TargetState extends Partial<Heard> {
 export interface Overview {
   readonly cluster: string;
   readonly waitingFor: readonly string[];
+  /** Those of the functions, if they run in the same process. */
+  readonly settings?: Settings;
   readonly functions: readonly {
     readonly name: string;
     readonly counts: Readonly<Record<string, number>>;

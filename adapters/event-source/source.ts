@@ -3,6 +3,7 @@ import { BadRequest } from '../knative/bad-request.ts';
 import { type Event, readEvent } from '../knative/cloudevents.ts';
 import { bodyOf, readBody } from '../knative/server.ts';
 import type { Api } from '../kubernetes/api.ts';
+import type { Settings } from '../reconciler/cluster.ts';
 import type { TableEntry } from '../reconciler/table.ts';
 import { parseReply, REPLY_TYPE } from '../reconciler/wire.ts';
 import { messageOf } from '../runtime/errors.ts';
@@ -23,6 +24,8 @@ export interface SourceOptions {
   readonly systemNamespace: string;
   readonly log: Log;
   readonly metrics: Metrics;
+  /** Those of the functions, if they run in the same process. */
+  readonly settings?: Settings;
   readonly timing?: Partial<Timing>;
   /** Hears how each attempt ended. */
   readonly observe?: DispatchContext['ended'];
@@ -47,7 +50,11 @@ export class EventSource {
     );
     const context = this.#dispatchContext(timing);
     this.#dispatchers = table.map((fn) => new Dispatcher(fn, new Roster(fn, this.#watches, systemNamespace), context));
-    this.inspection = new Inspection(this.#dispatchers, () => ({ cluster: api.server, waitingFor: this.unready() }));
+    this.inspection = new Inspection(this.#dispatchers, () => ({
+      cluster: api.server,
+      waitingFor: this.unready(),
+      settings: options.settings,
+    }));
     declareGauges(metrics, this.#dispatchers, this.#watches);
   }
 

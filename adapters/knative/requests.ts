@@ -1,5 +1,6 @@
 import { groupOf, isPossibleName } from '../kubernetes/objects.ts';
 import type { Reconciler, ReflexFunction } from '../reconciler/function.ts';
+import { isSpelt } from '../reconciler/spelling.ts';
 import { fixedNamespace } from '../reconciler/view.ts';
 import { type Cause, parseCauses, parseSubject, type Ref, REPLY_TYPE, TYPE_PREFIX } from '../reconciler/wire.ts';
 import { isObject, type JsonObject } from '../runtime/json.ts';
@@ -8,15 +9,6 @@ import { type Event, readJson } from './cloudevents.ts';
 
 const API_SERVER_SOURCE = /^dev\.knative\.apiserver\.(?:ref|resource)\.(add|update|delete)$/;
 const CHANGES: Readonly<Record<string, string>> = { add: 'created', update: 'changed', delete: 'deleted' };
-const SHORT_NAMES = new Map([
-  ['crd', 'customresourcedefinition'],
-  ['cm', 'configmap'],
-  ['pvc', 'persistentvolumeclaim'],
-  ['sc', 'storageclass'],
-  ['dv', 'datavolume'],
-  ['dic', 'dataimportcron'],
-  ['das', 'datasource'],
-]);
 
 /** What a request asks of a function. A `mention` is of an object that may or may not be a target. */
 export type Ask =
@@ -48,10 +40,8 @@ export function askOfJson(fn: ReflexFunction, body: Buffer, systemNamespace: str
   return Object.keys(named).length === 0 ? { is: 'sweep' } : mention(fn, named, systemNamespace);
 }
 
-/** The reconciler for a kind, also if that is spelt as for kubectl: in lower case, as its plural, or for short. */
-export function reconcilerFor(fn: ReflexFunction, spelt: string): Reconciler | undefined {
-  const kind = SHORT_NAMES.get(spelt.toLowerCase()) ?? spelt.toLowerCase();
-  return fn.reconcilers.find(({ target }) => [target.kind.toLowerCase(), target.resource].includes(kind));
+export function reconcilerFor(fn: ReflexFunction, kind: string): Reconciler | undefined {
+  return fn.reconcilers.find(({ target }) => isSpelt(target, kind));
 }
 
 export function targetKinds(fn: ReflexFunction): string {

@@ -21,6 +21,11 @@ export class ApiError extends Error {
     if (seconds >= 0) this.retryAfterSeconds = seconds;
   }
 
+  /** An author's function may import another copy of this package than the one that runs it. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return value instanceof Error && 'isKindMissing' in value;
+  }
+
   /** A 404 names the object that is missing. One that names none is about the kind itself. */
   get isKindMissing(): boolean {
     return this.status === 404 && this.details.name === undefined;
@@ -29,4 +34,14 @@ export class ApiError extends Error {
 
 export function hasStatus(error: unknown, ...statuses: readonly number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** `undefined` in place of a 404. */
+export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  try {
+    return await request;
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  }
 }

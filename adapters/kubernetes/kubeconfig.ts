@@ -22,6 +22,7 @@ export interface ClusterChoice {
 export interface Selection {
   readonly cluster: JsonObject & { server: string };
   readonly user: JsonObject;
+  readonly namespace?: string;
 }
 
 /**
@@ -89,7 +90,11 @@ function selectContext(files: readonly string[], wanted?: string): Selection {
   const cluster = find('cluster', context.cluster);
   const server = typeof cluster.server === 'string' ? cluster.server.replace(/^(?!\w+:\/\/)/, 'https://') : '';
   if (!URL.canParse(server)) throw new UserError(`${where} gives no valid server for ${JSON.stringify(current)}`);
-  return { cluster: { ...cluster, server }, user: context.user ? find('user', context.user) : {} };
+  return {
+    cluster: { ...cluster, server },
+    user: context.user ? find('user', context.user) : {},
+    namespace: typeof context.namespace === 'string' ? context.namespace : undefined,
+  };
 }
 
 function readConfig(file: string): JsonObject {
@@ -112,8 +117,8 @@ function withAbsolutePaths(entry: JsonObject, folder: string): JsonObject {
   return result;
 }
 
-function withProxy({ cluster, user }: Selection): Selection {
+function withProxy({ cluster, ...rest }: Selection): Selection {
   const isLoopback = /^(localhost|127\.[\d.]+|\[::1\])$/.test(new URL(cluster.server).hostname);
   const proxy = cluster['proxy-url'] || isLoopback ? '' : getProxyForUrl(cluster.server);
-  return { cluster: proxy ? { ...cluster, 'proxy-url': proxy } : cluster, user };
+  return { cluster: proxy ? { ...cluster, 'proxy-url': proxy } : cluster, ...rest };
 }

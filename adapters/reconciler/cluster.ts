@@ -79,7 +79,14 @@ export interface Unwatched extends Objects {
 }
 
 /** The cluster no longer has, or never had, the state that was asked for. */
-export class HistoryGone extends Error {}
+export class HistoryGone extends Error {
+  override readonly name = 'HistoryGone';
+
+  /** By name, as an author's function may import another copy of this package than the one that runs it. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return value instanceof Error && value.name === 'HistoryGone';
+  }
+}
 
 /** A pass's only way to the cluster. Whatever it reads or writes here wakes the target again when it changes. */
 export interface Cluster extends Objects {

@@ -6,6 +6,7 @@ import type { Outcome } from './outcome.ts';
 import { fixedNamespace, type Resource, type View } from './view.ts';
 import type { Ref, WriteVerb } from './wire.ts';
 
+export const FUNCTION_NAME = /^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/;
 const DEFAULT_DEADLINE_SECONDS = 60;
 
 /** Objects that name a target, and wake it whether or not it exists. */
@@ -58,7 +59,7 @@ export interface ReflexFunction extends FunctionOptions {
 
 /** Checks a function's declarations. Its watches and its RBAC rules both follow from them. */
 export function defineFunction(options: FunctionOptions): ReflexFunction {
-  const { name, reconcilers, reads = [], writes = [] } = options;
+  const { name, reconcilers, reads = [], writes = [], deadlineSeconds = DEFAULT_DEADLINE_SECONDS } = options;
   const namers = reconcilers.flatMap(({ namedBy = [] }) => namedBy);
   const targets = reconcilers.map(({ target }) => target);
   const views = [
@@ -68,7 +69,9 @@ export function defineFunction(options: FunctionOptions): ReflexFunction {
     throw new Error(`function ${name}: ${problem}`);
   };
 
-  if (!/^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$/.test(name)) refuse('the name must be a DNS label');
+  if (!FUNCTION_NAME.test(name)) refuse('the name must be a DNS label');
+  if (reconcilers.length === 0) refuse('it has no reconciler');
+  if (!(deadlineSeconds > 0)) refuse('deadlineSeconds must be a number above 0');
   const sharedKind = firstRepeated(targets.map(({ kind }) => kind));
   if (sharedKind) refuse(`two reconcilers target ${sharedKind}`);
   const sharedName = firstRepeated(views.map((view) => view.name));
@@ -83,7 +86,7 @@ export function defineFunction(options: FunctionOptions): ReflexFunction {
     const unknown = [nameKey, namespace].find((key) => view.keys?.[key] === undefined);
     if (unknown) refuse(`the view ${view.name} declares no key ${unknown}`);
   }
-  return { ...options, views, deadlineSeconds: options.deadlineSeconds ?? DEFAULT_DEADLINE_SECONDS };
+  return { ...options, views, deadlineSeconds };
 }
 
 /** An object of a namer's view, as far as naming goes. */

@@ -1,8 +1,11 @@
-import type { Reconciler, ReflexFunction } from './function.ts';
-import { asStored } from '../runtime/json.ts';
-import type { View } from './view.ts';
+// The table of views: all that the event source knows of functions. docs/schemas/table.json describes its stored form.
+import { asStored, isObject } from '../runtime/json.ts';
+import { defineFunction, type Namer, type Reconciler, type ReflexFunction } from './function.ts';
+import { done } from './outcome.ts';
+import { view, type View, type ViewOptions } from './view.ts';
 
-/** All that the event source knows of a function. It is JSON, so the same view may appear twice: names tell. */
+const FORMAT_VERSION = 1;
+
 export interface TableEntry {
   readonly name: string;
   readonly deadlineSeconds: number;
@@ -10,11 +13,73 @@ export interface TableEntry {
   readonly reconcilers: readonly Pick<Reconciler, 'target' | 'namedBy'>[];
 }
 
+/** As an entry, but each view is spelt out once and then goes by its name. */
+interface StoredEntry {
+  readonly name: string;
+  readonly deadlineSeconds?: number;
+  readonly views: readonly ViewOptions[];
+  readonly reconcilers: readonly {
+    readonly target: string;
+    readonly namedBy?: readonly (Omit<Namer, 'view'> & { readonly view: string })[];
+  }[];
+}
+
 export function tableEntryOf({ name, deadlineSeconds, views, reconcilers }: ReflexFunction): TableEntry {
-  return asStored({
-    name,
-    deadlineSeconds,
-    views,
-    reconcilers: reconcilers.map(({ target, namedBy }) => ({ target, namedBy })),
+  return { name, deadlineSeconds, views, reconcilers: reconcilers.map(({ target, namedBy }) => ({ target, namedBy })) };
+}
+
+export function storeTable(functions: readonly ReflexFunction[]): object {
+  const stored = functions.map(tableEntryOf).map(({ reconcilers, ...rest }): StoredEntry => ({
+    ...rest,
+    reconcilers: reconcilers.map(({ target, namedBy }) => ({
+      target: target.name,
+      namedBy: namedBy?.map((namer) => ({ ...namer, view: namer.view.name })),
+    })),
+  }));
+  return asStored({ version: FORMAT_VERSION, functions: stored });
+}
+
+/** Holds a stored table to the rules for any function, and throws what is wrong with it. */
+export function openTable(table: unknown): TableEntry[] {
+  if (!isObject(table) || table.version !== FORMAT_VERSION) throw new Error(`"version" must be ${FORMAT_VERSION}`);
+  return listAt(table, 'functions').map((entry) => {
+    if (typeof entry.name !== 'string') throw new Error('a function has no "name"');
+    const { name, deadlineSeconds } = entry as unknown as StoredEntry;
+    const views = listAt(entry, 'views').map(checkedView);
+    const named = (wanted: string): View => {
+      const found = views.find((each) => each.name === wanted);
+      if (!found) throw new Error(`function ${name}: no view is named ${JSON.stringify(wanted)}`);
+      return found;
+    };
+    const reconcilers = (listAt(entry, 'reconcilers') as unknown as StoredEntry['reconcilers']).map(
+      ({ target, namedBy }) => ({
+        target: named(target),
+        namedBy: namedBy?.map((namer) => ({ ...namer, view: named(namer.view) })),
+        reconcile: () => Promise.resolve(done()),
+      }),
+    );
+    return tableEntryOf(defineFunction({ name, deadlineSeconds, reconcilers, reads: views }));
   });
+}
+
+function listAt(holder: Record<string, unknown>, field: string): Record<string, unknown>[] {
+  const list = holder[field];
+  if (!Array.isArray(list) || !list.every(isObject)) throw new Error(`"${field}" must be a list of objects`);
+  return list;
+}
+
+function checkedView(options: Record<string, unknown>): View {
+  const { apiVersion, kind, scope, fields } = options;
+  const isScope =
+    ['cluster', 'namespaces', 'system-namespace'].includes(scope as string) ||
+    (isObject(scope) && typeof scope.namespace === 'string');
+  const checks = {
+    apiVersion: typeof apiVersion === 'string',
+    kind: typeof kind === 'string',
+    scope: isScope,
+    fields: isObject(fields),
+  };
+  const wrong = Object.entries(checks).find(([, holds]) => !holds);
+  if (wrong) throw new Error(`a view has no valid "${wrong[0]}"`);
+  return view(options as unknown as ViewOptions);
 }

@@ -1,5 +1,6 @@
 import { examine, installedOn } from '../doctor/index.ts';
-import { FUNCTION_NAMES, loadFunction } from '../functions.ts';
+import { FUNCTION_NAMES } from '../functions.ts';
+import { chosenFunctions } from './choose.ts';
 import { EXIT } from './exit-codes.ts';
 import type { Flags } from './flags.ts';
 import { paint, printable } from './paint.ts';
@@ -10,8 +11,8 @@ const COLOURS = { ok: 'green', warn: 'yellow', fail: 'red' } as const;
 export async function doctor(flags: Flags): Promise<void> {
   const runtime = await quietRuntime(flags);
   const installed = await installedOn(runtime);
-  const names = (installed?.functions ?? flags.functions).filter((name) => FUNCTION_NAMES.includes(name));
-  const functions = await Promise.all(names.map(loadFunction));
+  const builtIn = installed?.functions.filter((name) => FUNCTION_NAMES.includes(name));
+  const functions = await chosenFunctions({ ...flags, functions: builtIn ?? flags.functions });
   let faults = 0;
   for await (const finding of examine({ ...runtime, flags, installed, functions })) {
     console.log(`${paint(COLOURS[finding.level], finding.level.padEnd(4))}  ${printable(finding.text)}`);

@@ -12,7 +12,10 @@ export interface Flags {
   readonly systemNamespace: string;
   readonly port: number;
   readonly host?: string;
-  readonly functions: readonly string[];
+  readonly functions?: readonly string[];
+  readonly from?: string;
+  readonly namespace?: string;
+  readonly sourceImage?: string;
   readonly dataDir?: string;
   readonly externalUrl?: string;
   readonly insecureRegistry?: readonly string[];
@@ -63,8 +66,15 @@ export const serverFlags = (): Option[] => [
   flag('--host <address>', 'the address to listen on; by default loopback, or in a pod every address'),
 ];
 
-export const functionsFlag = (): Option =>
-  flag('--functions <a,b>', 'only these functions').default(FUNCTION_NAMES, 'all').argParser(functionNames);
+export const fromFlag = (): Option =>
+  flag('--from <path>', 'a function of your own: its module, or the folder that "reflex new" made');
+
+export const functionsFlags = (): Option[] => [
+  flag('--functions <a,b>', 'only these built-in functions; by default all, or with --from none').argParser(someNames),
+  fromFlag(),
+];
+
+export const outputFlag = (): Option => flag('-o, --output <format>', 'how to print').choices(['text', 'json']);
 
 export const settingsFlags = (): Option[] => [
   flag('--data-dir <folder>', 'where files are kept'),
@@ -81,7 +91,8 @@ export const sourceUrlFlag = (): Option =>
     httpUrl,
   );
 
-export const functionArgument = (): Argument => new Argument('<name>', 'a function').choices(FUNCTION_NAMES);
+export const functionArgument = (): Argument =>
+  new Argument('<name>', `one of ${FUNCTION_NAMES.join(', ')}, or the one in --from`);
 
 export function withFlags(command: Command, ...options: (Option | Option[])[]): Command {
   for (const option of options.flat()) command.addOption(option);
@@ -140,8 +151,8 @@ function httpUrl(text: string): string {
   return text.replace(/\/+$/, '');
 }
 
-function functionNames(text: string): string[] {
+function someNames(text: string): string[] {
   const names = collect(text);
-  if (names.length > 0 && names.every((name) => FUNCTION_NAMES.includes(name))) return names;
-  throw new InvalidArgumentError(`The functions are ${FUNCTION_NAMES.join(', ')}.`);
+  if (names.length === 0) throw new InvalidArgumentError(`The functions are ${FUNCTION_NAMES.join(', ')}.`);
+  return names;
 }

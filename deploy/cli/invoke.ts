@@ -5,7 +5,7 @@ import { sweep } from '../../adapters/reconciler/sweep.ts';
 import { parseSubject } from '../../adapters/reconciler/wire.ts';
 import { UsageError } from '../../adapters/runtime/errors.ts';
 import { createLog } from '../../adapters/runtime/log.ts';
-import { loadFunction } from '../functions.ts';
+import { namedFunction } from './choose.ts';
 import { EXIT } from './exit-codes.ts';
 import { type Flags, settingsOf } from './flags.ts';
 import { connect } from './process.ts';
@@ -13,7 +13,7 @@ import { connect } from './process.ts';
 const WORST_FIRST = ['failed', 'blocked', 'waiting'] as const;
 
 export async function invoke(name: string, subject: string | undefined, flags: Flags): Promise<void> {
-  const fn = await loadFunction(name);
+  const fn = await namedFunction(name, flags);
   const request = subject === undefined ? undefined : requestFor(fn, subject, flags);
   const runtime = { api: await connect(flags), log: createLog(), settings: settingsOf(flags) };
   const result = request ? await runPassPatiently(fn, runtime, request) : await sweep(fn, runtime, flags.dryRun);

@@ -4,18 +4,19 @@ import { readCertificates } from '../../adapters/http/index.ts';
 import { loadRegistryConfig } from '../../adapters/registry/index.ts';
 import { messageOf, UsageError, UserError } from '../../adapters/runtime/errors.ts';
 import { asStored } from '../../adapters/runtime/json.ts';
-import { loadFunction } from '../functions.ts';
+import { FUNCTION_NAMES } from '../functions.ts';
 import { crdsOf } from '../manifests/crds.ts';
 import { deployment, warningsAbout } from '../manifests/index.ts';
 import type { Document, Plan } from '../manifests/plan.ts';
 import { CATALOG } from '../manifests/profiles.ts';
+import { builtInNames, chosenFunctions } from './choose.ts';
 import type { Flags } from './flags.ts';
 
 const OPENSHIFT_PULL_SECRET = { namespace: 'openshift-config', name: 'pull-secret' };
 
 export async function manifests(flags: Flags): Promise<void> {
   if (flags.crds) {
-    print(crdsOf(flags.functions));
+    print(crdsOf(builtInNames(flags)));
     return;
   }
   const plan = await planOf(flags);
@@ -28,10 +29,13 @@ async function planOf(flags: Flags): Promise<Plan> {
   if (!image || /\s/.test(image)) throw new UsageError('pass --image with the reference of the image that you built');
   if (catalogCache && !/^[1-9]\d*[MGT]i?$/.test(catalogCache))
     throw new UsageError('--catalog-cache takes a size, such as 10Gi');
+  const functions = (await chosenFunctions(flags)).sort((one, other) => (one.name < other.name ? -1 : 1));
   return {
     namespace: flags.systemNamespace,
     image,
-    functions: await Promise.all(flags.functions.toSorted().map(loadFunction)),
+    sourceImage: flags.sourceImage,
+    functions,
+    foreign: functions.find(({ name }) => !FUNCTION_NAMES.includes(name)),
     form: !flags.knative ? 'single' : flags.broker ? 'broker' : 'direct',
     ping: flags.ping ?? false,
     openshift,
@@ -40,7 +44,8 @@ async function planOf(flags: Flags): Promise<Plan> {
     externalUrl: flags.externalUrl,
     insecureRegistries: flags.insecureRegistry ?? [],
     globalPullSecret:
-      flags.globalPullSecret ?? (openshift && flags.functions.includes(CATALOG) ? OPENSHIFT_PULL_SECRET : undefined),
+      flags.globalPullSecret ??
+      (openshift && functions.some(({ name }) => name === CATALOG) ? OPENSHIFT_PULL_SECRET : undefined),
     ...(await registryFiles(flags)),
   };
 }

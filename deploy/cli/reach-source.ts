@@ -24,6 +24,10 @@ export class SourceLink {
     readonly tunnel?: () => Promise<Duplex>,
   ) {}
 
+  static at(url: string): SourceLink {
+    return new SourceLink(`at ${url}`, url);
+  }
+
   async ask<T>(path: string, { method = 'GET', timeoutMs = ANSWER_TIMEOUT_MS } = {}): Promise<T> {
     try {
       return (await json(await this.open(path, method, AbortSignal.timeout(timeoutMs)))) as T;
@@ -49,7 +53,7 @@ export class SourceLink {
 
 /** The one that `--source-url` names, else the deployed one, else one on this machine that watches the same cluster. */
 export async function reachSource(api: Api, flags: Flags): Promise<SourceLink> {
-  if (flags.sourceUrl) return new SourceLink(`at ${flags.sourceUrl}`, flags.sourceUrl);
+  if (flags.sourceUrl) return SourceLink.at(flags.sourceUrl);
   const namespace = flags.systemNamespace;
   const pods = await sourcePods(api, namespace).catch((error: unknown) => {
     if (hasStatus(error, 403)) throw new UserError(`you may not reach the event source: ${error.message}`);
@@ -62,7 +66,7 @@ export async function reachSource(api: Api, flags: Flags): Promise<SourceLink> {
     );
   if (pods.length > 0) throw new UserError(`the event source's pod in ${namespace} is not running`);
 
-  const local = new SourceLink(`at ${LOCAL_URL}`, LOCAL_URL);
+  const local = SourceLink.at(LOCAL_URL);
   const overview = await local.ask<Overview>('overview').catch(() => undefined);
   if (overview?.cluster === api.server) return local;
   throw new UserError(`no event source for this cluster runs in ${namespace} or at ${LOCAL_URL}: pass --source-url`);

@@ -1,22 +1,24 @@
+import { unlessMissing } from '../../adapters/kubernetes/api-error.ts';
 import { isLostRace, type View } from '../../adapters/reconciler/index.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
 import { subjectOf } from '../../adapters/reconciler/wire.ts';
 import { UserError } from '../../adapters/runtime/errors.ts';
-import { unlessMissing } from '../doctor/check.ts';
 import { installedOn } from '../doctor/index.ts';
 import { rivalOf } from '../doctor/upstream.ts';
-import { loadFunction } from '../functions.ts';
+import { chosenFunctions } from './choose.ts';
 import type { Flags } from './flags.ts';
 import { quietRuntime } from './process.ts';
 
 /** With no function left to remove it, a finalizer would hold its object, and that object's namespace, for ever. */
 export async function release(flags: Flags): Promise<void> {
+  const functions = await chosenFunctions(flags);
   const runtime = await quietRuntime(flags);
-  const deployed = (await installedOn(runtime))?.functions.filter((name) => flags.functions.includes(name)) ?? [];
+  const deployed =
+    (await installedOn(runtime))?.functions.filter((name) => functions.some((fn) => fn.name === name)) ?? [];
   if (deployed.length > 0 && !flags.dryRun)
     throw new UserError(`${deployed.join(', ')} would put them back: delete the deployment first`);
 
-  for (const fn of await Promise.all(flags.functions.map(loadFunction))) {
+  for (const fn of functions) {
     // Most finalizers are upstream's, so that either can take over from the other. It knows nothing of the rest.
     const rival = await rivalOf(fn, runtime);
     if (rival) console.log(`${fn.name}: upstream's finalizers are left to the Deployment ${rival}`);

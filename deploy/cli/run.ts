@@ -10,7 +10,7 @@ import { tableEntryOf } from '../../adapters/reconciler/table.ts';
 import { createLog } from '../../adapters/runtime/log.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
 import { isInPod } from '../../adapters/runtime/pod.ts';
-import { loadFunction } from '../functions.ts';
+import { chosenFunctions } from './choose.ts';
 import { type Flags, settingsOf } from './flags.ts';
 import { connect, stopSignal, until } from './process.ts';
 import { innerServerFor, startSource } from './start-source.ts';
@@ -22,14 +22,15 @@ export interface Loop {
 }
 
 export async function run(flags: Flags): Promise<void> {
-  const [api, functions] = await Promise.all([connect(flags), Promise.all(flags.functions.map(loadFunction))]);
+  const functions = await chosenFunctions(flags);
+  const api = await connect(flags);
   const log = createLog();
   const server = await Server.listen(flags);
   const stop = stopSignal();
   const loop = startLoop(functions, { api, log, settings: settingsOf(flags, server.url) }, server, {
     inner: await innerServerFor(server),
   });
-  log.info('listening', { url: server.url, functions: flags.functions.join(), cluster: api.server });
+  log.info('listening', { url: server.url, functions: functions.map(({ name }) => name).join(), cluster: api.server });
 
   await until(stop);
   log.info('stopping');
@@ -57,6 +58,7 @@ export function startLoop(
     log,
     metrics,
     systemNamespace: settings.systemNamespace,
+    settings,
     ...tuning,
   });
   const stopSource = startSource(events, { routes: [host.routes], metrics, log }, server, inner);

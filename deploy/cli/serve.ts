@@ -4,12 +4,13 @@ import { Server } from '../../adapters/knative/server.ts';
 import { createLog } from '../../adapters/runtime/log.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
 import { isInPod } from '../../adapters/runtime/pod.ts';
-import { loadFunction } from '../functions.ts';
+import { namedFunction } from './choose.ts';
 import { type Flags, settingsOf } from './flags.ts';
 import { connect, stopSignal, until } from './process.ts';
 
 export async function serve(name: string, flags: Flags): Promise<void> {
-  const [api, fn] = await Promise.all([connect(flags), loadFunction(name)]);
+  const fn = await namedFunction(name, flags);
+  const api = await connect(flags);
   const [log, metrics] = [createLog(), new Metrics()];
   // To Knative an open port means ready, so it opens last.
   const server = await Server.listen(flags);

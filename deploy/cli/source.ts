@@ -1,11 +1,14 @@
 import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { Sink } from '../../adapters/event-source/sink.ts';
 import { EventSource } from '../../adapters/event-source/source.ts';
+import { readJson } from '../../adapters/knative/cloudevents.ts';
 import { Server } from '../../adapters/knative/server.ts';
-import type { TableEntry } from '../../adapters/reconciler/table.ts';
-import { UsageError } from '../../adapters/runtime/errors.ts';
+import { openTable, type TableEntry, tableEntryOf } from '../../adapters/reconciler/table.ts';
+import { messageOf, UsageError, UserError } from '../../adapters/runtime/errors.ts';
 import { createLog } from '../../adapters/runtime/log.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
+import { builtInNames, foreignFunction } from './choose.ts';
 import type { Flags } from './flags.ts';
 import { connect, stopSignal, until } from './process.ts';
 import { innerServerFor, startSource } from './start-source.ts';
@@ -18,7 +21,7 @@ export async function source(flags: Flags): Promise<void> {
   const token = tokenFile ? () => readFileSync(tokenFile, 'utf8').trim() : undefined;
   token?.();
   const sink = new Sink({ url, token, overrides: process.env.K_CE_OVERRIDES, caCerts: process.env.K_CA_CERTS });
-  const table = builtInTable().filter(({ name }) => flags.functions.includes(name));
+  const table = await tableFor(flags);
   const api = await connect(flags);
   const [log, metrics] = [createLog(), new Metrics()];
   const events = new EventSource({ table, api, sink, log, metrics, systemNamespace: flags.systemNamespace });
@@ -30,14 +33,30 @@ export async function source(flags: Flags): Promise<void> {
     server,
     await innerServerFor(server),
   );
-  log.info('listening', { url: server.url, functions: flags.functions.join(), cluster: api.server });
+  log.info('listening', { url: server.url, functions: table.map(({ name }) => name).join(), cluster: api.server });
 
   await until(stop);
   log.info('stopping');
   await server.close(stopSource);
 }
 
-/** The build writes it beside the bundle. */
-function builtInTable(): TableEntry[] {
-  return JSON.parse(readFileSync(new URL('view-table.json', import.meta.url), 'utf8')) as TableEntry[];
+async function tableFor(flags: Flags): Promise<TableEntry[]> {
+  const foreign = flags.from?.endsWith('.json')
+    ? tableIn(flags.from)
+    : [await foreignFunction(flags)].flatMap((fn) => (fn ? tableEntryOf(fn) : []));
+  const names = builtInNames(
+    flags,
+    foreign.map(({ name }) => name),
+  );
+  // The build writes this one beside the bundle.
+  const builtIn = tableIn(fileURLToPath(new URL('view-table.json', import.meta.url)));
+  return [...builtIn.filter(({ name }) => names.includes(name)), ...foreign];
+}
+
+function tableIn(file: string): TableEntry[] {
+  try {
+    return openTable(readJson(readFileSync(file), 'it'));
+  } catch (error) {
+    throw new UserError(`cannot use the table ${file}: ${messageOf(error)}`);
+  }
 }

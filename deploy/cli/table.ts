@@ -1,13 +1,9 @@
+import { stripVTControlCharacters } from 'node:util';
+
 /** Rows of cells in columns, as kubectl prints them. */
 export function table(rows: readonly (readonly string[])[]): string {
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  const widths = (rows[0] ?? []).map((_cell, column) => width(column));
-  return rows
-    .map((row) =>
-      row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-        .join('   ')
-        .trimEnd(),
-    )
-    .join('\n');
+  const lengthOf = (cell = ''): number => stripVTControlCharacters(cell).length;
+  const widths = (rows[0] ?? []).map((_cell, column) => Math.max(...rows.map((row) => lengthOf(row[column]))));
+  const padded = (cell: string, column: number): string => cell + ' '.repeat((widths[column] ?? 0) - lengthOf(cell));
+  return rows.map((row) => row.map(padded).join('   ').trimEnd()).join('\n');
 }

@@ -1,4 +1,3 @@
-import { hasStatus } from '../../adapters/kubernetes/api-error.ts';
 import type { Address, KubeObject } from '../../adapters/kubernetes/objects.ts';
 import type { ReflexFunction } from '../../adapters/reconciler/index.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
@@ -26,16 +25,6 @@ export const warn = (text: string, fix: string): Finding => ({ level: 'warn', te
 export const fail = (text: string, fix: string): Finding => ({ level: 'fail', text, fix });
 
 export const APPLY_AGAIN = 'apply the output of "reflex manifests" again';
-
-/** `undefined` in place of a 404. */
-export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined> {
-  try {
-    return await read;
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
-}
 
 export function definitionAddress(name: string): Address {
   return { apiVersion: 'apiextensions.k8s.io/v1', resource: 'customresourcedefinitions', name };

@@ -1,10 +1,10 @@
 import { SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
-import { ApiError } from '../../adapters/kubernetes/api-error.ts';
+import { ApiError, unlessMissing } from '../../adapters/kubernetes/api-error.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
 import { isObject, memberOf, parseJson } from '../../adapters/runtime/json.ts';
 import { gapsIn } from '../manifests/index.ts';
 import { type Installed, INSTALLED_ANNOTATION } from '../manifests/source.ts';
-import { type Check, fail, type Finding, ok, type Patient, unlessMissing, warn } from './check.ts';
+import { type Check, fail, type Finding, ok, type Patient, warn } from './check.ts';
 import { cdiObject, definitions } from './kinds.ts';
 import { knative, workloads } from './knative.ts';
 import { permissions } from './permissions.ts';

@@ -1,6 +1,7 @@
+import { unlessMissing } from '../../adapters/kubernetes/api-error.ts';
 import { crdsOf } from '../manifests/crds.ts';
 import type { Document } from '../manifests/plan.ts';
-import { definitionAddress, fail, type Finding, ok, type Patient, unlessMissing, whyNot } from './check.ts';
+import { definitionAddress, fail, type Finding, ok, type Patient, whyNot } from './check.ts';
 
 const CDIS = { apiVersion: 'cdi.kubevirt.io/v1beta1', resource: 'cdis' };
 const MAKE_CDI = `echo '{"apiVersion":"${CDIS.apiVersion}","kind":"CDI","metadata":{"name":"cdi"},"spec":{}}' | kubectl create -f -`;

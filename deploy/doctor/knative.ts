@@ -1,17 +1,8 @@
+import { unlessMissing } from '../../adapters/kubernetes/api-error.ts';
 import { SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
 import { BROKER } from '../manifests/eventing.ts';
 import { profileOf } from '../manifests/profiles.ts';
-import {
-  APPLY_AGAIN,
-  definitionAddress,
-  fail,
-  type Finding,
-  ok,
-  type Patient,
-  unlessMissing,
-  warn,
-  whyNot,
-} from './check.ts';
+import { APPLY_AGAIN, definitionAddress, fail, type Finding, ok, type Patient, warn, whyNot } from './check.ts';
 
 const PARTS = {
   Serving: { crd: 'services.serving.knative.dev', namespace: 'knative-serving' },

@@ -1,10 +1,11 @@
 // The controllers that the functions replace, and what they leave behind.
+import { unlessMissing } from '../../adapters/kubernetes/api-error.ts';
 import { runningCdi } from '../../adapters/cdi/stand-down.ts';
 import type { Cluster, ReflexFunction } from '../../adapters/reconciler/index.ts';
 import { withCluster } from '../../adapters/reconciler/pass.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
 import { runningCatalogd } from '../../functions/on-catalog-poll/catalogd.ts';
-import { fail, type Finding, ok, type Patient, unlessMissing, warn } from './check.ts';
+import { fail, type Finding, ok, type Patient, warn } from './check.ts';
 
 const ADMISSION = 'admissionregistration.k8s.io/v1';
 const GATEWAY_POLICY = 'openshift-ingress-operator-gatewayapi-crd-admission';

@@ -35,17 +35,21 @@ export function accounts(plan: Needs): Document[] {
   ]);
   return [
     ...[...names].map((name) => ({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: metadataOf(plan, name) })),
-    ...grants.flatMap(({ component, account, rights }) => {
-      const places: [string | undefined, readonly Rule[]][] = [
-        [undefined, rights.cluster],
-        ...Object.entries(rights.namespaces),
-      ];
-      const subject = { kind: 'ServiceAccount', namespace: plan.namespace, name: account };
-      return places.flatMap(([namespace, rules]) =>
-        boundRole({ name: `${plan.namespace}:${component}`, namespace, labels: labelsOf(component) }, rules, subject),
-      );
-    }),
+    ...grants.flatMap((grant) => boundRoles(plan.namespace, grant)),
   ];
+}
+
+/** The roles and bindings that give an account of the system namespace its rights. */
+export function boundRoles(systemNamespace: string, { component, account, rights }: Grant): Document[] {
+  const places: [string | undefined, readonly Rule[]][] = [
+    [undefined, rights.cluster],
+    ...Object.entries(rights.namespaces),
+  ];
+  const subject = { kind: 'ServiceAccount', namespace: systemNamespace, name: account };
+  const name = `${systemNamespace}:${component}`;
+  return places.flatMap(([namespace, rules]) =>
+    boundRole({ name, namespace, labels: labelsOf(component) }, rules, subject),
+  );
 }
 
 /** A Role and its binding, or with no namespace in `metadata`, a ClusterRole and its. */

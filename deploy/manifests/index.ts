@@ -6,6 +6,7 @@ import { mounted } from './pods.ts';
 import { CATALOG, profileOf } from './profiles.ts';
 import { knativeService } from './services.ts';
 import { eventSource } from './source.ts';
+import { foreignTable } from './table.ts';
 import { userRoles } from './user-roles.ts';
 
 /** The deployment. It holds no CRD and no Namespace, so that deleting it cannot take users' data along. */
@@ -14,6 +15,7 @@ export function deployment(plan: Plan): Document[] {
     ...accounts(plan),
     ...userRoles(plan),
     ...mounted(plan),
+    ...foreignTable(plan).documents,
     ...(plan.form === 'single' ? [] : plan.functions.map((fn) => knativeService(plan, fn))),
     ...(plan.form === 'broker' ? brokerAndTriggers(plan) : []),
     ...eventSource(plan),
@@ -23,12 +25,16 @@ export function deployment(plan: Plan): Document[] {
 }
 
 /** What an administrator should know before applying it. */
-export function warningsAbout({ functions, catalogCache, form, openshift, ping }: Plan): string[] {
+export function warningsAbout({ functions, catalogCache, form, openshift, ping, foreign, namespace }: Plan): string[] {
   const names = functions.map(({ name }) => name);
   const flags = ['persistent-volume-claim', 'persistent-volume-write', ...(openshift ? [] : ['securitycontext'])];
   const hasCatalog = names.includes(CATALOG);
   return [
     ...gapsIn(names),
+    foreign &&
+      names.length === 1 &&
+      namespace === 'kube-reflex' &&
+      `this replaces any event source in ${namespace}: name the built-in functions that it has with --functions, or choose a --system-namespace`,
     catalogCache && !hasCatalog && `--catalog-cache does nothing without ${CATALOG}`,
     catalogCache &&
       hasCatalog &&

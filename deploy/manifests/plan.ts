@@ -9,6 +9,9 @@ export interface Plan extends Pick<Settings, 'externalUrl' | 'insecureRegistries
   readonly namespace: string;
   readonly image: string;
   readonly functions: readonly ReflexFunction[];
+  /** The one of them that is an author's. `image` then has it at `FOREIGN_MODULE`. */
+  readonly foreign?: ReflexFunction;
+  readonly sourceImage?: string;
   readonly form: Form;
   readonly ping: boolean;
   readonly openshift: boolean;
@@ -26,6 +29,7 @@ export interface Document extends JsonObject {
   readonly metadata: JsonObject & { readonly name: string; readonly namespace?: string };
 }
 
+export const FOREIGN_MODULE = '/app/function.js';
 export const PORT = 8080;
 export const COMPONENT_LABEL = 'app.kubernetes.io/component';
 export const NAME_LABEL = { 'app.kubernetes.io/name': 'kube-reflex' };

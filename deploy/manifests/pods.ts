@@ -1,9 +1,9 @@
 // The pods of every form. They name no user, so that OpenShift can pick one.
 import { AUDIENCE, SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
-import { type Document, labelsOf, metadataOf, type Plan, PORT, urlOf } from './plan.ts';
+import { type Document, FOREIGN_MODULE, labelsOf, metadataOf, type Plan, PORT, urlOf } from './plan.ts';
 import { CATALOG, type Profile, profileOf } from './profiles.ts';
 
-const CONFIG = '/etc/kube-reflex';
+export const CONFIG = '/etc/kube-reflex';
 const CACHE_CLAIM = 'catalog-cache';
 const REGISTRY_MAP = 'registries';
 const TRUSTED_CA_MAP = 'trusted-ca';
@@ -25,6 +25,7 @@ export interface Workload extends Equipment {
   readonly component: string;
   readonly account: string;
   readonly requests: Profile['requests'];
+  readonly annotations?: object;
 }
 
 interface PodTemplate {
@@ -32,10 +33,15 @@ interface PodTemplate {
   readonly spec: object;
 }
 
-export function podTemplate(plan: Plan, { component, account, args, mounts, requests }: Workload): PodTemplate {
+export function podTemplate(
+  plan: Plan,
+  { component, account, args, mounts, requests, ...more }: Workload,
+): PodTemplate {
   const probe = (path: string): object => ({ httpGet: { path, port: PORT } });
   const has = (name: string): boolean => mounts.some((mount) => mount.name === name);
-  const annotations = plan.openshift ? { 'openshift.io/required-scc': 'restricted-v2' } : undefined;
+  const annotations = plan.openshift
+    ? { ...more.annotations, 'openshift.io/required-scc': 'restricted-v2' }
+    : more.annotations;
   const container = {
     name: 'reflex',
     image: plan.image,
@@ -89,6 +95,7 @@ export function functionEquipment(plan: Plan, names: readonly string[]): Equipme
       mounts: [{ name: 'tmp', path: '/tmp', source: { emptyDir: {} }, writable: true }],
     },
     ...(names.some((name) => profileOf(name).usesRegistries) ? [registryEquipment(plan)] : []),
+    ...(names.some((name) => name === plan.foreign?.name) ? [{ args: [`--from=${FOREIGN_MODULE}`], mounts: [] }] : []),
     ...(names.includes(CATALOG) ? [catalogEquipment(plan)] : []),
   ];
   return { args: parts.flatMap(({ args }) => args), mounts: parts.flatMap(({ mounts }) => mounts) };
@@ -141,16 +148,16 @@ function registryEquipment({ insecureRegistries, registryCa, registriesConf, ope
   };
 }
 
+export function catalogUrl(plan: Plan): string {
+  return plan.externalUrl ?? urlOf(plan, plan.form === 'single' ? SOURCE_ACCOUNT : CATALOG);
+}
+
 function catalogEquipment(plan: Plan): Equipment {
-  const {
-    externalUrl = urlOf(plan, plan.form === 'single' ? SOURCE_ACCOUNT : CATALOG),
-    globalPullSecret: secret,
-    catalogCache,
-  } = plan;
+  const { globalPullSecret: secret, catalogCache } = plan;
   const path = '/var/cache/kube-reflex';
   return {
     args: [
-      `--external-url=${externalUrl}`,
+      `--external-url=${catalogUrl(plan)}`,
       ...(secret ? [`--global-pull-secret=${secret.namespace}/${secret.name}`] : []),
       ...(catalogCache ? [`--data-dir=${path}`] : []),
     ],

@@ -1,9 +1,11 @@
 import { SINGLE_ACCOUNT, SOURCE_ACCOUNT } from '../../adapters/knative/callers.ts';
+import type { Settings } from '../../adapters/reconciler/index.ts';
 import { BROKER } from './eventing.ts';
 import { type Document, labelsOf, metadataOf, type Plan, PORT, urlOf } from './plan.ts';
-import { functionEquipment, podTemplate, tokenEquipment, type Workload } from './pods.ts';
-import { profileOf, SOURCE_REQUESTS } from './profiles.ts';
+import { catalogUrl, functionEquipment, podTemplate, tokenEquipment, type Workload } from './pods.ts';
+import { CATALOG, profileOf, SOURCE_REQUESTS } from './profiles.ts';
 import { REPLY_ALLOWANCE_SECONDS } from './services.ts';
+import { foreignTable } from './table.ts';
 
 /** On the event source's Service, which every form has: how `reflex doctor` learns what was deployed. */
 export const INSTALLED_ANNOTATION = 'kube-reflex.dev/installed';
@@ -11,6 +13,8 @@ export const INSTALLED_ANNOTATION = 'kube-reflex.dev/installed';
 export interface Installed extends Pick<Plan, 'form' | 'ping' | 'globalPullSecret'> {
   readonly version: 1;
   readonly functions: readonly string[];
+  /** For the dry passes of `reflex why`. */
+  readonly settings: Partial<Settings>;
 }
 
 /** The one pod that is always on, and its Service. */
@@ -24,6 +28,12 @@ export function eventSource(plan: Plan): Document[] {
     ping,
     globalPullSecret,
     functions: plan.functions.map(({ name }) => name),
+    settings: {
+      image: plan.image,
+      insecureRegistries: plan.insecureRegistries,
+      globalPullSecret,
+      externalUrl: plan.functions.some(({ name }) => name === CATALOG) ? catalogUrl(plan) : undefined,
+    },
   };
   const service = {
     apiVersion: 'v1',
@@ -32,7 +42,8 @@ export function eventSource(plan: Plan): Document[] {
     // Replies and scrapes must get through while one function's kinds cannot be listed.
     spec: { selector, ports: [{ name: 'http', port: 80, targetPort: PORT }], publishNotReadyAddresses: true },
   };
-  const pod = podTemplate(plan, workloadOf(plan, installed.functions));
+  const image = form === 'single' ? plan.image : (plan.sourceImage ?? plan.image);
+  const pod = podTemplate({ ...plan, image }, workloadOf(plan, installed.functions));
   if (form === 'broker') {
     return [
       service,
@@ -67,7 +78,11 @@ function workloadOf(plan: Plan, names: readonly string[]): Workload {
       requests: largest ?? SOURCE_REQUESTS,
     };
   }
-  const { args, mounts } = tokenEquipment();
+  const [token, table] = [tokenEquipment(), foreignTable(plan)];
+  const [args, mounts] = [
+    [...token.args, ...table.args],
+    [...token.mounts, ...table.mounts],
+  ];
   const sink = plan.form === 'direct' ? [`--sink=${urlOf(plan, '{function}')}`] : [];
   return {
     component: SOURCE_ACCOUNT,
@@ -75,5 +90,6 @@ function workloadOf(plan: Plan, names: readonly string[]): Workload {
     args: ['source', functions, ...sink, ...args],
     mounts,
     requests: SOURCE_REQUESTS,
+    annotations: table.annotations,
   };
 }

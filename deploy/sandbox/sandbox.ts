@@ -6,10 +6,10 @@ import { Server } from '../../adapters/knative/server.ts';
 import type { Api } from '../../adapters/kubernetes/api.ts';
 import { UserError } from '../../adapters/runtime/errors.ts';
 import { createLog } from '../../adapters/runtime/log.ts';
+import { chosenFunctions } from '../cli/choose.ts';
 import { type Flags, settingsOf } from '../cli/flags.ts';
 import { connect, stopSignal, until } from '../cli/process.ts';
 import { startLoop } from '../cli/run.ts';
-import { loadFunction } from '../functions.ts';
 import { startControlPlane } from './control-plane.ts';
 import { STEPS } from './demo/index.ts';
 import { lockFolder } from './lock.ts';
@@ -40,6 +40,7 @@ export async function sandbox(flags: Flags): Promise<void> {
 
 async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSignal, cleanups: Cleanup[]): Promise<void> {
   const { dataDir, image = SANDBOX_IMAGE } = flags;
+  const functions = await chosenFunctions(flags);
   mkdirSync(dataDir, { recursive: true });
   cleanups.push(await lockFolder(dataDir));
   const server = await Server.listen({ port: flags.port, host: flags.host ?? '127.0.0.1' });
@@ -68,17 +69,20 @@ async function runSandbox(flags: Flags & { dataDir: string }, signal: AbortSigna
   const standIn = await startStandIn(site, runtime);
   cleanups.push(() => standIn.stop());
 
-  const functions = await Promise.all(flags.functions.map(loadFunction));
   const loop = startLoop(functions, runtime, server, { observe: stage.observe.bind(stage) });
   cleanups.push(() => loop.stop());
   await stage.until('the event source', () => loop.isReady() && standIn.isReady());
 
   const suggestions: string[] = [];
-  const runs = (name: string): boolean => flags.functions.includes(name);
+  const runs = (name: string): boolean => functions.some((fn) => fn.name === name);
   const steps = flags.demo ? STEPS.filter(({ shows, needs = [] }) => [shows, ...needs].every(runs)) : [];
   for (const step of steps) suggestions.push(...(await step.play(stage)));
-  const firstLines = ['kubectl get crd', `curl -X POST ${server.url}/${flags.functions[0] ?? ''}`];
-  invite([...shellSetup(plane.kubeconfig, programs.kubectl), ...firstLines, ...suggestions], dataDir);
+  const firstLines = [
+    'kubectl get crd',
+    `curl -X POST ${server.url}/${functions[0]?.name ?? ''}`,
+    `${stage.reflex} status`,
+  ];
+  invite([...shellSetup(plane.kubeconfig, programs.kubectl, server.url), ...firstLines, ...suggestions], dataDir);
   stage.onPass((pass) => {
     if (pass.reply.outcome !== 'unchanged') stage.say(describePass(pass));
   });
@@ -103,10 +107,10 @@ async function installDefinitions(api: Api, stage: Stage): Promise<void> {
   await Promise.all([...own, ...SNAPSHOT_CRDS].map(define));
 }
 
-function shellSetup(kubeconfig: string, kubectl: string): string[] {
+function shellSetup(kubeconfig: string, kubectl: string, url: string): string[] {
   const hasKubectl = locate('kubectl', (process.env.PATH ?? '').split(delimiter));
   const path = hasKubectl ? [] : [`export PATH="$PATH":${shellWord(dirname(kubectl))}`];
-  return [`export KUBECONFIG=${shellWord(kubeconfig)}`, ...path];
+  return [`export KUBECONFIG=${shellWord(kubeconfig)} REFLEX_SOURCE_URL=${url}`, ...path];
 }
 
 function invite(commands: readonly string[], dataDir: string): void {

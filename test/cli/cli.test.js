@@ -32,7 +32,7 @@ describe('the command line', () => {
     await Promise.all([
       assertRefuses(['serve', 'on-nothing'], 2, /on-nothing.*on-crd-deleted/),
       assertRefuses(['run', '--port', '99999'], 2, /--port.*0 to 65535/),
-      assertRefuses(['run'], 2, /REFLEX_FUNCTIONS/, { env: { REFLEX_FUNCTIONS: 'on-nothing' } }),
+      assertRefuses(['run'], 2, /unknown function on-nothing/, { env: { REFLEX_FUNCTIONS: 'on-nothing' } }),
       assertRefuses(['source'], 2, /pass --sink, or set K_SINK/),
       assertRefuses(['invoke', 'on-crd-deleted', 'Pod/a/b'], 2, /targets CustomResourceDefinition/),
       assertRefuses(['guard', 'add'], 2, /name a CRD/),

@@ -1,0 +1,25 @@
+import { groupOf } from '../kubernetes/objects.ts';
+import type { View } from './view.ts';
+
+const SHORT_NAMES: Readonly<Record<string, readonly string[]>> = {
+  ConfigMap: ['cm'],
+  CustomResourceDefinition: ['crd', 'crds'],
+  DataImportCron: ['dic', 'dics'],
+  DataSource: ['das'],
+  DataVolume: ['dv', 'dvs'],
+  Deployment: ['deploy'],
+  Namespace: ['ns'],
+  PersistentVolume: ['pv'],
+  PersistentVolumeClaim: ['pvc'],
+  Pod: ['po'],
+  Service: ['svc'],
+  ServiceAccount: ['sa'],
+  StorageClass: ['sc'],
+  VolumeSnapshot: ['vs'],
+};
+
+/** Whether `text` is the view's kind as kubectl takes it: in any case, as a plural, for short, or with its group. */
+export function isSpelt({ apiVersion, kind, resource }: View, text: string): boolean {
+  const names = [kind.toLowerCase(), resource, ...(SHORT_NAMES[kind] ?? [])];
+  return names.some((name) => [name, `${name}.${groupOf(apiVersion)}`].includes(text.toLowerCase()));
+}

@@ -1,0 +1,38 @@
+// Copies into each labelled ConfigMap the data of the one that its label names, as soon as that exists or changes.
+import {
+  type Cluster,
+  defineFunction,
+  done,
+  type Outcome,
+  type Seen,
+  view,
+  waiting,
+} from '../../adapters/reconciler/index.ts';
+
+const LABEL = 'example.com/copy-of';
+const configMaps = { apiVersion: 'v1', kind: 'ConfigMap', scope: 'namespaces' } as const;
+
+const Original = view({ ...configMaps, name: 'Original', fields: { data: { '*': 'string' } } });
+const Copy = view({
+  ...configMaps,
+  name: 'Copy',
+  labels: { [LABEL]: true },
+  fields: { metadata: { labels: { [LABEL]: 'string' } }, data: { '*': 'string' } },
+});
+
+async function reconcile(copy: Seen<typeof Copy>, cluster: Cluster): Promise<Outcome> {
+  const { namespace, labels } = copy.metadata;
+  const name = labels?.[LABEL] ?? '';
+  // Reading it is all that it takes to be woken when it appears or changes.
+  const original = await cluster.get(Original, { namespace, name });
+  if (!original) return waiting('NoOriginal', `the ConfigMap ${name} does not exist`);
+  await cluster.patch(Copy, copy, { data: original.data });
+  return done();
+}
+
+export default defineFunction({
+  name: 'on-example',
+  reconcilers: [{ target: Copy, reconcile }],
+  reads: [Original],
+  writes: [[Copy, 'patch']],
+});
