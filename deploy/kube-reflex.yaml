@@ -1580,7 +1580,7 @@ metadata:
     app.kubernetes.io/name: kube-reflex
     app.kubernetes.io/component: event-source
   annotations:
-    kube-reflex.dev/installed: '{"version":1,"form":"direct","ping":false,"functions":["on-catalog-poll","on-crd-deleted","on-pvc-deleted","on-snapshot-ready","on-storage-available"]}'
+    kube-reflex.dev/installed: '{"version":1,"form":"direct","ping":false,"functions":["on-catalog-poll","on-crd-deleted","on-pvc-deleted","on-snapshot-ready","on-storage-available"],"settings":{"image":"kube-reflex:latest","insecureRegistries":[],"externalUrl":"http://on-catalog-poll.kube-reflex.svc"}}'
 spec:
   selector:
     app.kubernetes.io/name: kube-reflex

@@ -18,6 +18,7 @@ import {
   TemporarySnapshot,
 } from '../../adapters/volumes/clone/index.ts';
 import { reconcileClone, tidyUpAfter } from './clone.ts';
+import { FINALIZER } from './notes.ts';
 import { copyJobs, growJobs, Target, TEMPORARY_VIEWS, VolumeCloneSource } from './views.ts';
 
 export default defineFunction({
@@ -50,4 +51,5 @@ export default defineFunction({
     [CloneVolume, 'patch'],
   ],
   unwatched: [[AccessReview, 'review']],
+  finalizers: [[Target, FINALIZER]],
 });

@@ -5,7 +5,7 @@ import { CLONE_NOTE, type CloneVolume, type Step } from '../../adapters/volumes/
 import type { Choice } from './strategy.ts';
 import { Target } from './views.ts';
 
-const FINALIZER = 'cdi.kubevirt.io/clonePopulator';
+export const FINALIZER = 'cdi.kubevirt.io/clonePopulator';
 const MAX_MESSAGE_LENGTH = 2048;
 
 export function hasFinalizer({ metadata }: Target): boolean {

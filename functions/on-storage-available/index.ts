@@ -20,6 +20,7 @@ import { HeldClaim, IMPORT_FINALIZER, ImportedClaim } from './sources/import-hol
 import { ConfigMap, Secret } from './sources/import-inputs.ts';
 import { ProxyAuthorities } from './sources/import-network.ts';
 import { importJobs } from './sources/import.ts';
+import { FINALIZER } from './clone/marks.ts';
 import { Claim, DataVolume } from './views.ts';
 
 export default defineFunction({
@@ -68,4 +69,5 @@ export default defineFunction({
   unwatched: [CLONING.unwatched, [Secret, 'get'], [ProxyAuthorities, 'get']],
   finalizers: [[ImportedClaim, IMPORT_FINALIZER]],
   owners: [DataVolume],
+  finalizers: [[DataVolume, FINALIZER]],
 });

@@ -5,7 +5,7 @@ import type { Progress } from '../progress.ts';
 import { type Claim, DataVolume } from '../views.ts';
 import { isClone } from './resolve.ts';
 
-const FINALIZER = 'cdi.kubevirt.io/dataVolumeFinalizer';
+export const FINALIZER = 'cdi.kubevirt.io/dataVolumeFinalizer';
 
 const PHASES = new Map([
   ['Snapshot', 'SnapshotForSmartCloneInProgress'],
