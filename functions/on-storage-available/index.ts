@@ -67,7 +67,9 @@ export default defineFunction({
     [KeptConfig, 'status'],
   ],
   unwatched: [CLONING.unwatched, [Secret, 'get'], [ProxyAuthorities, 'get']],
-  finalizers: [[ImportedClaim, IMPORT_FINALIZER]],
+  finalizers: [
+    [ImportedClaim, IMPORT_FINALIZER],
+    [DataVolume, FINALIZER],
+  ],
   owners: [DataVolume],
-  finalizers: [[DataVolume, FINALIZER]],
 });
