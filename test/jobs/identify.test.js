@@ -21,6 +21,7 @@ describe('telling what a file is', () => {
     [`{ "error": "${filler}" }`, /JSON/],
     ['version https://git-lfs.github.com/spec/v1\n', /Git LFS/],
     ['Not found\n', /10 bytes of text/],
+    [`${'0'.repeat(64)}  disk.img\n`.repeat(100), /7500 bytes of text/],
     ['', /empty/],
   ];
 
@@ -33,6 +34,13 @@ describe('telling what a file is', () => {
     for (const disk of [sampleDisk().subarray(0, 65536), Buffer.alloc(65536), isoWithPage]) {
       refuseDocuments(disk, 'text/html');
       assert.equal(identifyImage(disk).format, 'raw');
+    }
+  });
+
+  it('takes no file of an older compressor for a raw disk', () => {
+    const heads = { lzma: '5d00008000', lzip: '4c5a495001', lzop: '894c5a4f000d0a', compress: '1f9d90' };
+    for (const [name, hex] of Object.entries(heads)) {
+      assert.throws(() => identifyImage(Buffer.from(hex.padEnd(2048, 'f'), 'hex')), new RegExp(`with ${name};`));
     }
   });
 

@@ -17,6 +17,10 @@ const UNSUPPORTED: readonly (readonly [magic: string, what: string])[] = [
   ['7z\xbc\xaf\x27\x1c', 'a 7z archive'],
   ['Rar!\x1a\x07', 'a rar archive'],
   ['\x04\x22\x4d\x18', 'compressed with lz4'],
+  ['\x5d\0\0', 'compressed with lzma'],
+  ['LZIP\x01', 'compressed with lzip'],
+  ['\x89LZO\0', 'compressed with lzop'],
+  ['\x1f\x9d\x90', 'compressed with compress'],
   ['QED\0', 'a QED image'],
   ['QFI\xfb\0\0\0\x01', 'a qcow image of version 1'],
   ['COWD', 'an ESX delta vmdk'],
@@ -62,7 +66,8 @@ export function refuseDocuments(head: Buffer, mediaType = ''): void {
   if (/^<[?!a-z]/i.test(text)) refuse('an HTML or XML document');
   if (/json/i.test(mediaType) || /^[[\s]*\{\s*"/.test(text)) refuse('a JSON document');
   if (text.startsWith('version https://git-lfs')) refuse('a Git LFS pointer');
-  if (head.length < SECTOR && !text.includes('createType')) refuse(`${head.length} bytes of text`);
+  // No disk ends within a sector. A head that is not all of its file is whole sectors.
+  if (head.length % SECTOR !== 0 && !text.includes('createType')) refuse(`${head.length} bytes of text`);
 }
 
 export function refersElsewhere(format: string, what: string): JobFailure {
