@@ -19,19 +19,24 @@ export async function manifests(...flags) {
 export async function followDocs(cluster, label, env) {
   const page = readFileSync(new URL('../../docs/install.md', import.meta.url), 'utf8');
   const [, script] = new RegExp(`\`\`\`sh ${label}\n([^]*?)\`\`\``).exec(page);
+  return shell(script, dirname(cluster.programs.kubectl), { env: { KUBECONFIG: cluster.kubeconfig, IMAGE, ...env } });
+}
+
+/** Runs `script` with `reflex` and the programs in `folder` on its PATH. It stops at the first command that fails. */
+export async function shell(script, folder, { env, cwd }) {
   const bin = scratchFolder();
   writeFileSync(join(bin, 'reflex'), '#!/bin/sh\nexec "$NODE" "$PROGRAM" "$@"\n', { mode: 0o755 });
-  const PATH = [bin, dirname(cluster.programs.kubectl), process.env.PATH].join(delimiter);
   const all = {
-    PATH,
+    PATH: [bin, folder, process.env.PATH].join(delimiter),
     NODE: process.execPath,
     PROGRAM: REFLEX,
     HOME: bin,
-    KUBECONFIG: cluster.kubeconfig,
-    IMAGE,
     ...env,
   };
-  return (await promisify(execFile)('bash', ['-eo', 'pipefail', '-c', script], { env: all })).stdout;
+  const failOnErrorStatus = 'curl() { command curl --silent --show-error --fail-with-body "$@"; }';
+  return (
+    await promisify(execFile)('bash', ['-eo', 'pipefail', '-c', `${failOnErrorStatus}\n${script}`], { env: all, cwd })
+  ).stdout;
 }
 
 export async function tokenOf(cluster, namespace, name, audiences) {
