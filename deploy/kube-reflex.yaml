@@ -322,13 +322,11 @@ rules:
       - mutatingwebhookconfigurations
     verbs:
       - get
-      - list
   - apiGroups:
       - apps
     resources:
       - deployments
     verbs:
-      - get
       - list
   - apiGroups:
       - config.openshift.io
@@ -618,13 +616,11 @@ rules:
       - mutatingwebhookconfigurations
     verbs:
       - get
-      - list
   - apiGroups:
       - apps
     resources:
       - deployments
     verbs:
-      - get
       - list
   - apiGroups:
       - authorization.k8s.io
@@ -810,13 +806,11 @@ rules:
       - mutatingwebhookconfigurations
     verbs:
       - get
-      - list
   - apiGroups:
       - apps
     resources:
       - deployments
     verbs:
-      - get
       - list
   - apiGroups:
       - authorization.k8s.io
@@ -989,13 +983,11 @@ rules:
       - mutatingwebhookconfigurations
     verbs:
       - get
-      - list
   - apiGroups:
       - apps
     resources:
       - deployments
     verbs:
-      - get
       - list
   - apiGroups:
       - authorization.k8s.io

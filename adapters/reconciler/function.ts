@@ -72,6 +72,8 @@ export function defineFunction(options: FunctionOptions): ReflexFunction {
   if (!FUNCTION_NAME.test(name)) refuse('the name must be a DNS label');
   if (reconcilers.length === 0) refuse('it has no reconciler');
   if (!(deadlineSeconds > 0)) refuse('deadlineSeconds must be a number above 0');
+  const narrowed = [...targets, ...namers.map(({ view }) => view)].find(({ only }) => only);
+  if (narrowed) refuse(`the view ${narrowed.name} holds or names targets, so it cannot have "only"`);
   const sharedKind = firstRepeated(targets.map(({ kind }) => kind));
   if (sharedKind) refuse(`two reconcilers target ${sharedKind}`);
   const sharedName = firstRepeated(views.map((view) => view.name));

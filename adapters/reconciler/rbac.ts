@@ -33,7 +33,7 @@ export function rightsOfFunction(fn: ReflexFunction, systemNamespace: string): R
     view({ apiVersion: 'v1', kind: 'Event', scope, fields: {} }),
     'create',
   ]);
-  const reads = fn.views.map((each): Grant => [each, 'get', 'list']);
+  const reads = fn.views.map((each): Grant => (each.only ? [each, each.only] : [each, 'get', 'list']));
   const owners = (fn.owners ?? []).map((each): Grant => [
     { ...each, resource: `${each.resource}/finalizers` },
     'update',

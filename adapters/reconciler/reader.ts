@@ -84,7 +84,14 @@ export class Reader {
     const isRead = verb === 'get' || verb === 'list';
     const grants: readonly (readonly [View, ...string[]])[] = this.watched ? writes : unwatched;
     const isGranted = grants.some(([granted, ...verbs]) => granted === view && verbs.includes(verb));
-    if (isGranted || (isRead && views.includes(view)) || (view.undeclared && !this.watched)) return;
+    if (
+      isGranted ||
+      (isRead && views.includes(view) && (view.only ?? verb) === verb) ||
+      (view.undeclared && !this.watched)
+    )
+      return;
+    if (isRead && view.only)
+      throw new Error(`${name} may not ${verb} through the view ${view.name}: it is for ${view.only} only`);
     const list = this.watched ? (isRead ? 'reads' : 'writes') : 'unwatched';
     throw new Error(`${name} may not ${verb} through the view ${view.name}: declare it under "${list}"`);
   }

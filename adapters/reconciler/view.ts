@@ -27,6 +27,8 @@ export interface ViewOptions<F extends Fields = Fields> {
   readonly keys?: Readonly<Record<string, KeyRule>>;
   /** Paths that the server has field selectors for. It then applies the `is` filters and keys on them itself. */
   readonly selectable?: readonly string[];
+  /** For a view that is read in one way alone, so that the function is not granted the other. */
+  readonly only?: 'get' | 'list';
   /** `false` for a kind that keeps its status in the object itself. */
   readonly statusSubresource?: boolean;
   /** The kind is only known at run time, so the function cannot declare it and its rights come from elsewhere. */

@@ -11,7 +11,7 @@ import {
   waiting,
 } from '../../adapters/reconciler/index.ts';
 import { MIRROR_SETS } from '../../adapters/registry/in-cluster.ts';
-import { CatalogdDeployment, CatalogdWebhook, runningCatalogd } from './catalogd.ts';
+import { CATALOGD_VIEWS, runningCatalogd } from './catalogd.ts';
 import { PullSecret, ServiceAccount } from './credentials.ts';
 import { hasFinalizer, keepMetadata } from './metadata.ts';
 import { poll } from './poll.ts';
@@ -31,7 +31,7 @@ const DEFAULT_SERVER = 'http://127.0.0.1:8080';
 export default defineFunction({
   name: 'on-catalog-poll',
   reconcilers: [{ target: ClusterCatalog, reconcile, absent }],
-  reads: [CatalogdDeployment, CatalogdWebhook, ServiceAccount, ...MIRROR_SETS],
+  reads: [...CATALOGD_VIEWS, ServiceAccount, ...MIRROR_SETS],
   writes: [
     [ClusterCatalog, 'patch', 'status'],
     [RecordLease, 'create', 'patch', 'delete'],
