@@ -295,6 +295,18 @@ describe('passes over a cron', () => {
 
     async 'spares an old import for as long as anything reads it'() {
       const readers = (name) => [
+        {
+          ...claimOf({ metadata: {} }),
+          metadata: {
+            labels: { 'kube-reflex.dev/clone-target': 'x' },
+            annotations: { 'kube-reflex.dev/clone-source': `PersistentVolumeClaim/${name}` },
+          },
+          spec: {
+            storageClassName: 'none',
+            accessModes: ['ReadWriteOnce'],
+            resources: { requests: { storage: '8Mi' } },
+          },
+        },
         { apiVersion: CDI, kind: 'VolumeCloneSource', spec: { source: { kind: 'PersistentVolumeClaim', name } } },
         {
           ...claimOf({ metadata: {} }),
@@ -306,11 +318,11 @@ describe('passes over a cron', () => {
           },
         },
       ];
-      for (const at of [0, 1]) {
+      for (const at of [0, 1, 2]) {
         const { cron, names, namespace, claims } = await served(1, { importsToKeep: 1 });
         const reader = await world.cluster.create({
           ...readers(names[0])[at],
-          metadata: { namespace, name: 'reader' },
+          metadata: { ...readers(names[0])[at].metadata, namespace, name: 'reader' },
         });
         const next = someDigest();
         await world.addClaim(namespace, nameFor(next));
