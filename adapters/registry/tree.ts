@@ -9,11 +9,13 @@ export interface FileNode {
   readonly size: number;
 }
 
-/** `unusable` is an error only if no later layer removes it. */
-export type Leaf =
-  | FileNode
-  | { readonly kind: 'symlink'; readonly target: string }
-  | { readonly kind: 'unusable'; readonly error: RegistryError };
+/** An error only if no later layer removes it. */
+interface Unusable {
+  readonly kind: 'unusable';
+  readonly error: RegistryError;
+}
+
+export type Leaf = FileNode | Unusable | { readonly kind: 'symlink'; readonly target: string };
 
 interface Directory {
   readonly kind: 'directory';
@@ -76,7 +78,7 @@ export class Tree {
   }
 
   /** What is below the root, parents first, with each link replaced by its file. A directory has no `file`. */
-  *contents(path = this.root): Generator<{ path: string; file?: FileNode }> {
+  *contents(path = this.root): Generator<{ path: string; file?: FileNode | Unusable }> {
     const directory = this.find(stepsOf(path));
     if (directory?.kind !== 'directory') return;
     for (const [name, node] of directory.children) {
@@ -86,7 +88,7 @@ export class Tree {
     }
   }
 
-  #fileAt(path: string): FileNode {
+  #fileAt(path: string): FileNode | Unusable {
     const pending = stepsOf(path);
     let at: string[] = [];
     let hops = 0;
@@ -98,12 +100,15 @@ export class Tree {
       at = node.target.startsWith('/') ? [] : at.slice(0, -1);
       pending.unshift(...node.target.split('/').filter((next) => next !== '' && next !== '.'));
     }
-    if (hops > MAX_LINK_HOPS) throw permanent('UnsupportedEntry', `the link ${quoted(path)} goes round in a loop`);
-    if (!isWithin(at.join('/'), this.root)) throw this.leadsOutside(path);
+    const badLink = (fault: string): Unusable => ({
+      kind: 'unusable',
+      error: permanent('UnsupportedEntry', `the link ${quoted(path)} ${fault}`),
+    });
+    if (hops > MAX_LINK_HOPS) return badLink('goes round in a loop');
+    if (!isWithin(at.join('/'), this.root)) return { kind: 'unusable', error: this.leadsOutside(path) };
     const node = this.find(at);
-    if (node?.kind === 'file') return node;
-    if (node?.kind === 'unusable') throw node.error;
-    throw permanent('UnsupportedEntry', `the link ${quoted(path)} points to ${node ? 'a directory' : 'nothing'}`);
+    if (node?.kind === 'file' || node?.kind === 'unusable') return node;
+    return badLink(`points to ${node ? 'a directory' : 'nothing'}`);
   }
 
   leadsOutside(path: string): RegistryError {

@@ -1,11 +1,19 @@
 import { copyFile, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { permanent, quoted } from './errors.ts';
+import { permanent, quoted, type RegistryError } from './errors.ts';
 import type { Image } from './image.ts';
 import { layerEntries, type LayerEntry } from './layer.ts';
 import { Budget, type Limits } from './limits.ts';
 import { checkStorable, imagePath, isWithin, lineageOf, stepsOf } from './paths.ts';
 import { Tree, type Leaf } from './tree.ts';
+
+interface UnpackOptions extends Partial<Limits> {
+  /**
+   * Told of each device, pipe, or link to anything but a file in the directory, by its path in `destination`, where it
+   * becomes an empty file. Without this, such an entry refuses the image.
+   */
+  readonly onUnusable?: (name: string, error: RegistryError) => void;
+}
 
 /**
  * Writes what the image has below `directory` into `destination`, which must be absent or empty. It gets plain files
@@ -16,7 +24,7 @@ export async function unpackDirectory(
   image: Image,
   directory: string,
   destination: string,
-  limits: Partial<Limits> = {},
+  { onUnusable, ...limits }: UnpackOptions = {},
 ): Promise<{ files: number; bytes: number }> {
   const tree = new Tree(imagePath(directory), new Budget(limits));
   await mkdir(dirname(resolve(destination)), { recursive: true });
@@ -27,7 +35,7 @@ export async function unpackDirectory(
       tree.startLayer();
       for await (const entry of layerEntries(layer, tree.budget)) await apply(entry, tree, join(scratch, `${count++}`));
     }
-    const totals = await arrange(tree, join(scratch, 'result'));
+    const totals = await arrange(tree, join(scratch, 'result'), onUnusable);
     await rename(join(scratch, 'result'), destination);
     return totals;
   } finally {
@@ -76,7 +84,11 @@ async function leafOf({ path, type, size, target, content }: LayerEntry, tree: T
   throw permanent('UnsupportedEntry', `the hard link ${quoted(path)} points to no file`);
 }
 
-async function arrange(tree: Tree, result: string): Promise<{ files: number; bytes: number }> {
+async function arrange(
+  tree: Tree,
+  result: string,
+  onUnusable: UnpackOptions['onUnusable'],
+): Promise<{ files: number; bytes: number }> {
   const obstacle = lineageOf(tree.root).find((path) => (tree.find(stepsOf(path))?.kind ?? 'directory') !== 'directory');
   if (obstacle) throw permanent('UnsupportedEntry', `${quoted(`/${obstacle}`)} is a file or link, not a directory`);
 
@@ -84,9 +96,17 @@ async function arrange(tree: Tree, result: string): Promise<{ files: number; byt
   const totals = { files: 0, bytes: 0 };
   const placed = new Map<string, string>();
   for (const { path, file } of tree.contents()) {
-    const to = join(result, path.slice(tree.root.length));
+    const name = path.slice(tree.root.length).replace(/^\//, '');
+    const to = join(result, name);
     if (!file) {
       await mkdir(to);
+      continue;
+    }
+    totals.files++;
+    if (file.kind === 'unusable') {
+      if (!onUnusable) throw file.error;
+      onUnusable(name, file.error);
+      await writeFile(to, '');
       continue;
     }
     const twin = placed.get(file.stored);
@@ -94,7 +114,6 @@ async function arrange(tree: Tree, result: string): Promise<{ files: number; byt
     if (twin) tree.budget.spend('maxBytes', file.size);
     await (twin ? copyFile(twin, to) : rename(file.stored, to));
     placed.set(file.stored, to);
-    totals.files++;
     totals.bytes += file.size;
   }
   return totals;

@@ -13,15 +13,14 @@ import {
 import { MIRROR_SETS } from '../../adapters/registry/in-cluster.ts';
 import { CATALOGD_VIEWS, runningCatalogd } from './catalogd.ts';
 import { PullSecret, ServiceAccount } from './credentials.ts';
-import { hasFinalizer, keepMetadata } from './metadata.ts';
+import { keepMetadata } from './metadata.ts';
 import { poll } from './poll.ts';
-import { storeOf } from './pull.ts';
+import { dropOtherDigests, storeOf } from './pull.ts';
 import { type CatalogRecord, readRecord, RecordLease, writeRecord } from './record.ts';
 import { isPollDue, secondsUntil, timerSeconds } from './schedule.ts';
 import { lookUp } from './serve/look-up.ts';
 import { contentRouter } from './serve/router.ts';
 import { statusFrom } from './status.ts';
-import { digestIn } from './store.ts';
 import { type Catalog, ClusterCatalog, FINALIZER, isWanted } from './views.ts';
 import { dropContent, withdraw } from './withdraw.ts';
 
@@ -56,9 +55,8 @@ async function reconcile(found: Catalog, cluster: Cluster): Promise<Outcome> {
   if (!isWanted(found)) return withdraw(found, cluster);
 
   const catalog = await keepMetadata(found, true, cluster);
-  if (!hasFinalizer(found)) return done();
 
-  // Content, then the record, then the status: each may be trusted by whoever sees the next.
+  // The finalizer, then content, then the record, then the status: each may be trusted by whoever sees the next.
   const stored = await readRecord(catalog, cluster);
   const last = stored.record;
   const polled = last && !isPollDue(catalog, last, cluster.now) ? last : await poll(catalog, last, cluster);
@@ -69,9 +67,7 @@ async function reconcile(found: Catalog, cluster: Cluster): Promise<Outcome> {
   }
   await cluster.setStatus(ClusterCatalog, catalog, statusFrom(catalog, record));
 
-  if (record.served && !cluster.dryRun) {
-    await storeOf(cluster.settings).keepOnly(catalog.metadata.name, [digestIn(record.served.image)]);
-  }
+  if (record.served && !cluster.dryRun) await dropOtherDigests(catalog, record.served, cluster);
   return outcomeOf(catalog, record);
 }
 

@@ -12,7 +12,13 @@ export const LIMITS = {
   aliases: 10_000,
   /** How many times its own size a document may become once its aliases are expanded. */
   aliasGrowth: 100,
+  /** Every document's schema, package and name together, which are held in memory. */
+  indexBytes: 64 * MiB,
   ignoreFileBytes: MiB / 16,
+  /** The patterns that one file is tested against. */
+  ignorePatterns: 1000,
+  /** Each `**` before a slash in a pattern multiplies the time that a match can take by the depth of the path. */
+  globstars: 2,
 };
 
 export type Limits = typeof LIMITS;

@@ -2,7 +2,7 @@ import { type Cluster, timestamp } from '../../adapters/reconciler/index.ts';
 import { type ImageReference, parseReference, pinnedReference, RegistryError } from '../../adapters/registry/index.ts';
 import { codeOf, messageOf } from '../../adapters/runtime/errors.ts';
 import { BadCatalog } from './limits.ts';
-import { type Pinned, resolve, unpack } from './pull.ts';
+import { confirm, type Pinned, resolve, unpack } from './pull.ts';
 import type { CatalogRecord, Failure, Served } from './record.ts';
 import { servedInStatus } from './status.ts';
 import { digestIn, withoutStagingPaths } from './store.ts';
@@ -28,7 +28,11 @@ export async function poll(catalog: Catalog, last: CatalogRecord | undefined, cl
     reference = referenceOf(catalog);
     pinned = await resolve(reference, cluster);
     if (last?.generation === generation && last.failure?.badDigest === pinned.digest) return failedWith(last.failure);
-    const isKnownGood = last?.polledAt !== undefined && digestIn(served?.image) === pinned.digest;
+    const isSameDigest = digestIn(served?.image) === pinned.digest;
+    // Refills go to the repository that status names, and nobody has yet asked this one for anything.
+    const hasMoved = isSameDigest && served?.image !== pinnedReference(pinned, pinned.digest);
+    if (hasMoved && reference.digest) await confirm(pinned, cluster);
+    const isKnownGood = isSameDigest && last?.polledAt !== undefined;
     if (!isKnownGood && !cluster.dryRun) await unpack(name, pinned, cluster);
   } catch (error) {
     return failedWith(failureOf(error, reference, pinned));

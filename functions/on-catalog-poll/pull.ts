@@ -11,8 +11,9 @@ import {
 import { convertCatalog, type Converted, warmUp } from './convert/index.ts';
 import { keychainOf } from './credentials.ts';
 import { BadCatalog, LIMITS } from './limits.ts';
-import { type Content, Store } from './store.ts';
-import { ClusterCatalog, isWanted } from './views.ts';
+import { readRecord, type Served } from './record.ts';
+import { type Content, digestIn, Store } from './store.ts';
+import { type Catalog, ClusterCatalog, isWanted } from './views.ts';
 
 const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
 /** Longer than a pass may take: passes and requests share one download, and the next can join it. */
@@ -35,6 +36,12 @@ export async function resolve(reference: ImageReference, cluster: Cluster): Prom
   return { ...reference, digest: await client.resolve(reference, { keychain, signal: cluster.signal }) };
 }
 
+/** Throws unless the repository has the image, and lets us pull it. Downloads no layer. */
+export async function confirm(pinned: Pinned, cluster: Cluster): Promise<void> {
+  const { client, keychain } = await accessTo(pinned, cluster);
+  await client.open(pinned, { keychain, signal: cluster.signal });
+}
+
 /** A catalog's content at a digest: from the disk if it is there, and else from the registry. */
 export async function unpack(name: string, pinned: Pinned, cluster: Cluster): Promise<Content> {
   const store = storeOf(cluster.settings);
@@ -55,13 +62,17 @@ async function* linesOf(image: Image, directory: string): AsyncGenerator<Convert
     throw new BadCatalog(`the image has no label ${CONFIGS_LABEL}, so it is not a file-based catalog`);
   }
   warmUp();
-  const limits = { maxBytes: LIMITS.catalogBytes, maxFiles: LIMITS.files };
-  const { files } = await unpackDirectory(image, configs, directory, limits);
+  const unusable = new Map<string, Error>();
+  const { files } = await unpackDirectory(image, configs, directory, {
+    maxBytes: LIMITS.catalogBytes,
+    maxFiles: LIMITS.files,
+    onUnusable: (name, error) => unusable.set(name, error),
+  });
   if (files === 0) {
     const named = JSON.stringify(configs.slice(0, 200));
     throw new BadCatalog(`the catalog is empty: the image has no files in ${named}, which its label names`);
   }
-  yield* convertCatalog(directory);
+  yield* convertCatalog(directory, LIMITS, unusable);
 }
 
 /** Only an administrator can write a ClusterCatalog, so its registry may be local. Where that one points to may not. */
@@ -71,6 +82,13 @@ async function accessTo(
 ): Promise<{ client: RegistryClient; keychain: Keychain }> {
   const [config, keychain] = await Promise.all([registryConfigOf(cluster, [registry]), keychainOf(cluster)]);
   return { client: sharedClient(config), keychain };
+}
+
+/** The record is read again, since another pass may have stored and announced a new digest while the caller waited. */
+export async function dropOtherDigests(catalog: Catalog, served: Served, cluster: Cluster): Promise<void> {
+  const { record } = await readRecord(catalog, cluster);
+  const digests = [served.image, record?.served?.image].map((image) => digestIn(image));
+  await storeOf(cluster.settings).keepOnly(catalog.metadata.name, digests);
 }
 
 /** The pass that ended a catalog may have run on another replica. */

@@ -10,6 +10,7 @@ import { silentLog } from '../../adapters/runtime/log.ts';
 import { convertCatalog } from '../../functions/on-catalog-poll/convert/index.ts';
 import { contentRouter } from '../../functions/on-catalog-poll/serve/router.ts';
 import { Store } from '../../functions/on-catalog-poll/store.ts';
+import { afterTest } from '../support/cleanup.js';
 import { send, useDirectories } from './support.js';
 
 const DIGEST = `sha256:${'a'.repeat(64)}`;
@@ -67,7 +68,7 @@ describe('the content server', () => {
 
   before(async () => {
     const store = new Store(join(directoryOf(), '.dotted'));
-    for (const [name, f] of Object.entries({ c: all, tiny: '{"name":"x"}' })) {
+    for (const [name, f] of Object.entries({ c: all, plain: all, tiny: '{"name":"x"}' })) {
       catalogs.set(name, {
         modified,
         content: await store.ensure(name, DIGEST, () => convertCatalog(directoryOf({ f }))),
@@ -170,6 +171,18 @@ describe('the content server', () => {
     const inode = async () => (await send(`${base}/all`, GZIP)) && statSync(file, { bigint: true });
     const file = join(catalogs.get('c').content.directory, 'all.jsonl.gz');
     assert.equal((await inode()).ctimeNs, (await inode()).ctimeNs);
+  });
+
+  it('serves the plain bytes when it cannot write their gzip', async () => {
+    const dataDir = directoryOf({ catalogs: 'in the way of every write' });
+    const lookUp = async () => catalogs.get('plain');
+    const other = express()
+      .use(contentRouter({ store: new Store(dataDir), log: silentLog, lookUp }))
+      .listen(0, '127.0.0.1');
+    afterTest(() => other.close());
+    await once(other, 'listening');
+    const { status, text } = await send(`http://127.0.0.1:${other.address().port}/plain/api/v1/all`, GZIP);
+    assert.deepEqual([status, text], [200, all]);
   });
 
   it('serves ranges of the plain bytes, unless the content has changed', async () => {

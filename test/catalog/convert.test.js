@@ -1,6 +1,4 @@
 import assert from 'node:assert/strict';
-import { symlinkSync } from 'node:fs';
-import { join } from 'node:path';
 import fc from 'fast-check';
 import { dump } from 'js-yaml';
 import { convertCatalog } from '../../functions/on-catalog-poll/convert/index.ts';
@@ -10,12 +8,11 @@ import { useDirectories } from './support.js';
 describe('reading a file-based catalog', () => {
   const directoryOf = useDirectories();
 
-  async function read(directory, limits) {
+  async function convert(files, limits) {
     const parts = [];
-    for await (const { bytes } of convertCatalog(directory, { ...LIMITS, ...limits })) parts.push(bytes);
+    for await (const { bytes } of convertCatalog(directoryOf(files), { ...LIMITS, ...limits })) parts.push(bytes);
     return Buffer.concat(parts).toString();
   }
-  const convert = (files, limits) => read(directoryOf(files), limits);
   const refusal = (promise, message) =>
     assert.rejects(promise, (error) => {
       assert.ok(error instanceof BadCatalog, error.stack);
@@ -47,14 +44,6 @@ describe('reading a file-based catalog', () => {
         ...named('..data/x', 'a/b/x', 'a/objects/drop', 'a/objects/keep', 'a/x', 'objects', 'x'),
       });
       assert.deepEqual(namesIn(lines), ['a/b/x', 'a/objects/keep', 'objects', 'x']);
-    });
-
-    it('follows a link within the catalog, and refuses one that leaves it', async () => {
-      const directory = directoryOf(named('a'));
-      symlinkSync('a', join(directory, 'b'));
-      assert.deepEqual(namesIn(await read(directory)), ['a', 'a']);
-      symlinkSync(join(directoryOf(named('secret')), 'secret'), join(directory, 'c'));
-      await refusal(read(directory), /^c: not a file, nor a link to a file inside the catalog/);
     });
   });
 
@@ -191,6 +180,11 @@ describe('reading a file-based catalog', () => {
       await refusal(convert({ f: 'a: [b,c,d,e,f,g]' }, { catalogBytes: 20 }), /larger than 20 bytes/);
       await refusal(convert(files, { documentBytes: 5 }), /^a:1: the document is larger than 5 bytes/);
       await refusal(convert({ '.indexignore': 'a\n'.repeat(40_000) }), /^.indexignore: larger than 64 KiB/);
+      await refusal(convert(files, { indexBytes: 2 }), /names of its documents take more than 2 bytes/);
+      const nested = { '.indexignore': 'a\nb', 'd/.indexignore': 'c', 'd/f': 'a: 1' };
+      await refusal(convert(nested, { ignorePatterns: 2 }), /^d\/f: more than 2 patterns/);
+      const costly = { '.indexignore': '# slow\r\n\r\n**/a/**/a/**/a/**/b', f: 'a: 1' };
+      await refusal(convert(costly), /^.indexignore:3: a pattern may have \*\*\/ at most 2 times/);
       const long = { f: `a: 1\n---\nb: ${'x'.repeat(3e6)}` };
       await refusal(convert(long, { documentBytes: 2 ** 20 }), /^f:2: the document is larger than 1 MiB/);
     });

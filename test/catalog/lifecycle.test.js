@@ -53,16 +53,21 @@ for (const upstream of [false, true]) {
     });
 
     describe('a new catalog', () => {
-      it('first gets the finalizer and the name label, with no pull and no status', async () => {
+      it('has the finalizer and the name label before the registry is asked', async () => {
         for (const labels of [undefined, { team: 'a', [NAME_LABEL]: 'wrong' }]) {
           const created = await world.create({ ref: `${world.registry.host}/any:1` }, { metadata: { labels } });
-          const { metadata, status } = (await world.pass(created)).catalog;
-          assert.deepEqual(metadata.labels, { ...labels, [NAME_LABEL]: metadata.name });
-          assert.deepEqual([metadata.finalizers, status, world.registry.count()], [[FINALIZER], undefined, 0]);
+          let seen;
+          world.registry.intercept = async (_request, _response, forward) => {
+            seen ??= await world.cluster.get(created);
+            forward();
+          };
+          await world.pass(created);
+          assert.deepEqual(seen.metadata.labels, { ...labels, [NAME_LABEL]: created.metadata.name });
+          assert.deepEqual([seen.metadata.finalizers, seen.status], [[FINALIZER], undefined]);
         }
       });
 
-      it('is then pulled, stored and reported', async () => {
+      it('is pulled, stored and reported by one pass', async () => {
         const { catalog, pinned } = await world.serving();
         const { resolvedSource, urls, lastUnpacked, conditions } = catalog.status;
         assert.deepEqual(statesOf(catalog), SERVED);
@@ -74,7 +79,7 @@ for (const upstream of [false, true]) {
       });
 
       it('retries a first pull that fails, with no Serving condition and one Event', async () => {
-        const added = await world.add({ ref: `${world.registry.host}/late:1` });
+        const added = await world.create({ ref: `${world.registry.host}/late:1` });
         const { reply, catalog } = await world.pass(added);
         assert.deepEqual([reply.outcome, statesOf(catalog)], ['failed', { Progressing: 'True/Retrying' }]);
         assert.match(conditionOf(catalog, 'Progressing').message, /^source catalog content: .*late:1/);
@@ -87,7 +92,7 @@ for (const upstream of [false, true]) {
 
       it('retries when the disk cannot be written', async () => {
         const { reference } = await world.registry.push('disk:1', packageImage('disk'));
-        const added = await world.add({ ref: reference });
+        const added = await world.create({ ref: reference });
         const obstacle = join(world.runtime.settings.dataDir, 'catalogs');
         writeFileSync(obstacle, '');
         const { reply, catalog } = await world.pass(added);
@@ -98,7 +103,7 @@ for (const upstream of [false, true]) {
       });
 
       it('is blocked by a ref that is admitted but cannot be parsed', async () => {
-        const { reply, catalog } = await world.pass(await world.add({ ref: `quay.io/a/b@md5:${'a'.repeat(32)}` }));
+        const { reply, catalog } = await world.pass(await world.create({ ref: `quay.io/a/b@md5:${'a'.repeat(32)}` }));
         assert.deepEqual([reply.outcome, statesOf(catalog)], ['blocked', { Progressing: 'False/Blocked' }]);
         assert.match(conditionOf(catalog, 'Progressing').message, /is not an image reference: a digest is sha256/);
       });
@@ -166,7 +171,7 @@ for (const upstream of [false, true]) {
 
       it('downloads a digest again for another catalog', async () => {
         const { reference } = await world.serving();
-        const { catalog } = await world.pass(await world.add({ ref: reference }));
+        const { catalog } = await world.pass(await world.create({ ref: reference }));
         assert.deepEqual([world.registry.count('blobs'), world.stored(catalog)], [2, lineOf('first')]);
       });
 
@@ -229,8 +234,8 @@ for (const upstream of [false, true]) {
         assert.equal((await world.pass(before)).reply.outcome, 'unchanged');
 
         await world.cluster.patch(before, { spec: { availabilityMode: 'Available' } });
-        assert.deepEqual((await world.pass(before)).catalog.metadata.finalizers, [FINALIZER]);
-        assert.equal(world.stored((await world.pass(before)).catalog), lineOf('first'));
+        const { catalog: again } = await world.pass(before);
+        assert.deepEqual([again.metadata.finalizers, world.stored(again)], [[FINALIZER], lineOf('first')]);
       });
 
       it('removes content, record and finalizer, and then leaves the object to other finalizers', async () => {

@@ -28,7 +28,7 @@ describe('pulling a catalog', () => {
   const world = useWorld();
   const pull = async (spec) => {
     const pushed = await world.registry.push(unique('repository'), spec);
-    return { ...pushed, ...(await world.pass(await world.add({ ref: pushed.reference }))) };
+    return { ...pushed, ...(await world.pass(await world.create({ ref: pushed.reference }))) };
   };
   const otherRegistry = async (options) => {
     const registry = await startRegistry(options);
@@ -49,6 +49,24 @@ describe('pulling a catalog', () => {
     it('reads only the labelled directory, whatever the modes in it', async () => {
       const files = { root: 'Prose.', 'my-fav-configs/a': 'name: a', 'my-fav-configs/b': { mode: 0 } };
       const { catalog } = await pull({ labels: { [CONFIGS_LABEL]: 'my-fav-configs' }, files });
+      assert.equal(world.stored(catalog), '{"name":"a"}\n');
+    });
+
+    it('reads a copied ConfigMap volume, and skips any link or device that is ignored', async () => {
+      const link = (linkname) => ({ type: 'symlink', linkname });
+      const { catalog } = await pull(
+        imageOf({
+          '..2026/.indexignore': '..*\nskipped/',
+          '..2026/a': 'name: a',
+          '..data': link('..2026'),
+          '.indexignore': link('..data/.indexignore'),
+          a: link('..data/a'),
+          'skipped/outside': link('/etc/x'),
+          'skipped/broken': link('gone'),
+          'skipped/pipe': { type: 'fifo' },
+        }),
+      );
+      assert.match(progressOf(catalog), /^Successfully/);
       assert.equal(world.stored(catalog), '{"name":"a"}\n');
     });
 
@@ -92,7 +110,7 @@ describe('pulling a catalog', () => {
 
     it('blocks a digest ref, and asks the registry no more', async () => {
       const { pinned } = await world.registry.push('unlabelled', { files: { a: 'name: a' } });
-      const { catalog } = await world.pass(await world.add({ ref: pinned }));
+      const { catalog } = await world.pass(await world.create({ ref: pinned }));
       assert.deepEqual(statesOf(catalog), { Progressing: 'False/Blocked' });
       world.registry.reset();
       assert.deepEqual([(await world.pass(catalog)).reply.outcome, world.registry.count()], ['blocked', 0]);
@@ -102,7 +120,7 @@ describe('pulling a catalog', () => {
   describe('a registry in trouble', () => {
     it('has the wrong bytes for a layer refused, and tried again', async () => {
       const { reference, layers } = await world.registry.push('corrupt', packageImage('p'));
-      const added = await world.add({ ref: reference });
+      const added = await world.create({ ref: reference });
       world.registry.intercept = ({ url }, response, forward) =>
         url.endsWith(layers[0]) ? response.end('other bytes') : forward();
       const { catalog, reply } = await world.pass(added);
@@ -144,7 +162,7 @@ describe('pulling a catalog', () => {
     it("uses the ServiceAccount's pull secrets, skipping one that is missing", async () => {
       const { host, reference, dockerConfig } = await otherRegistry({ password: true });
       const runtime = world.newRuntime({ insecureRegistries: [host] });
-      const refused = await world.pass(await world.add({ ref: reference }), runtime);
+      const refused = await world.pass(await world.create({ ref: reference }), runtime);
       assert.match(progressOf(refused.catalog), /no credentials were given/);
 
       const { metadata } = await secretIn(world.namespace, { stringData: { '.dockerconfigjson': dockerConfig } });
@@ -159,7 +177,7 @@ describe('pulling a catalog', () => {
       const stringData = { '.dockercfg': JSON.stringify({ [host]: login }) };
       const { namespace, name } = (await secretIn(await world.cluster.namespace(), { stringData })).metadata;
       const settings = { insecureRegistries: [host], globalPullSecret: { namespace, name } };
-      const { catalog } = await world.pass(await world.add({ ref: reference }), world.newRuntime(settings));
+      const { catalog } = await world.pass(await world.create({ ref: reference }), world.newRuntime(settings));
       assert.match(progressOf(catalog), new RegExp(`secrets "${name}" is forbidden`));
       const allowed = world.newRuntime(settings, world.cluster.kubeconfig);
       assert.equal(world.stored((await world.pass(catalog, allowed)).catalog, allowed), lineOf('other'));
@@ -167,7 +185,7 @@ describe('pulling a catalog', () => {
 
     it('trusts a private CA only when given it', async () => {
       const tls = selfSigned();
-      const added = await world.add({ ref: (await otherRegistry({ tls, real: false })).reference });
+      const added = await world.create({ ref: (await otherRegistry({ tls, real: false })).reference });
       assert.match(progressOf((await world.pass(added)).catalog), /CERT.*see --registry-ca/);
       const registryCa = join(scratchFolder(), 'ca.crt');
       writeFileSync(registryCa, tls.cert);
@@ -196,7 +214,7 @@ describe('pulling a catalog', () => {
       const set = await world.cluster.create({ apiVersion: `${group}/v1`, kind, metadata, spec: { imageTagMirrors } });
       afterTest(() => world.cluster.delete(set));
 
-      const { catalog } = await world.pass(await world.add({ ref: origin.reference }));
+      const { catalog } = await world.pass(await world.create({ ref: origin.reference }));
       assert.equal(catalog.status.resolvedSource.image.ref, `${origin.host}/team/catalog@${digest}`);
       assert.deepEqual([world.stored(catalog), origin.count()], [lineOf('mirrored'), 0]);
 
@@ -224,12 +242,42 @@ describe('pulling a catalog', () => {
       assert.equal((await world.pass(catalog)).catalog.status.resolvedSource.image.ref, pinned);
     });
 
+    it('never lets a slow failure remove what a later poll stored', async () => {
+      const { catalog, push } = await world.serving({ pollIntervalMinutes: 1 });
+      await world.polledAgo(catalog, 2);
+      const refuse = (_, response) => response.writeHead(404).end();
+      world.registry.intercept = refuse;
+      await world.pass(catalog);
+      let held;
+      world.registry.intercept = (...exchange) => (held = exchange);
+      const slow = world.pass(catalog);
+      await found(() => held);
+
+      world.registry.reset();
+      await push(packageImage('later'));
+      await world.pass(catalog);
+      refuse(...held);
+      assert.equal(world.stored((await slow).catalog), lineOf('later'));
+    });
+
+    it('names another repository for the same digest only if a refill would find it there', async () => {
+      const { catalog: before, digest } = await world.serving();
+      const ref = `${world.registry.host}/copy@${digest}`;
+      await world.cluster.patch(before, { spec: { source: { image: { ref } } } });
+      const { catalog } = await world.pass(before);
+      assert.deepEqual(statesOf(catalog), { Progressing: 'True/Retrying', Serving: 'True/Available' });
+      assert.deepEqual(catalog.status.resolvedSource, before.status.resolvedSource);
+
+      await world.registry.push('copy', packageImage('first'));
+      assert.equal((await world.pass(before)).catalog.status.resolvedSource.image.ref, ref);
+    });
+
     it('downloads and changes nothing in a dry run', async () => {
-      const added = await world.add({ ref: (await world.registry.push('dry', packageImage('p'))).reference });
+      const added = await world.create({ ref: (await world.registry.push('dry', packageImage('p'))).reference });
       const { reply, catalog } = await world.pass(added, world.runtime, { dryRun: true });
       assert.deepEqual(
         reply.writes.map(({ verb, kind }) => `${verb} ${kind}`),
-        ['create Lease', 'status ClusterCatalog'],
+        ['patch ClusterCatalog', 'create Lease', 'status ClusterCatalog'],
       );
       assert.deepEqual([catalog.status, world.registry.count('blobs')], [undefined, 0]);
       assert.deepEqual(readdirSync(world.runtime.settings.dataDir), []);
@@ -271,7 +319,7 @@ describe('pulling a catalog', () => {
         [{ type: 'Image', image: { ref: 'registry.example/a' } }, /needs a tag or a digest/],
       ];
       for (const [source, message] of sources) {
-        const { catalog } = await world.pass(await world.add(undefined, { source }));
+        const { catalog } = await world.pass(await world.create(undefined, { source }));
         assert.deepEqual(statesOf(catalog), { Progressing: 'False/Blocked' });
         assert.match(progressOf(catalog), message);
       }

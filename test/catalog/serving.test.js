@@ -179,7 +179,7 @@ describe('serving catalogs', () => {
 
       await world.cluster.patch(catalog, { spec: { availabilityMode: 'Unavailable' } });
       await world.pass(catalog);
-      for (const unserved of [catalog, await world.add({ ref: reference }), { metadata: { name: 'absent' } }]) {
+      for (const unserved of [catalog, await world.create({ ref: reference }), { metadata: { name: 'absent' } }]) {
         assert.equal((await allOf(server, unserved)).status, 404);
       }
     });

@@ -101,18 +101,11 @@ class World {
     return catalog;
   }
 
-  /** A catalog that is ready for its first pull. */
-  async add(image, options) {
-    const catalog = await this.create(image, options);
-    await this.pass(catalog);
-    return catalog;
-  }
-
   /** A catalog that serves `lineOf('first')`, with `push` to move its tag. */
   async serving(image, options) {
     const name = `${unique('repository')}:latest`;
     const pushed = await this.registry.push(name, packageImage('first'));
-    const { catalog, reply } = await this.pass(await this.add({ ref: pushed.reference, ...image }, options));
+    const { catalog, reply } = await this.pass(await this.create({ ref: pushed.reference, ...image }, options));
     assert.equal(reply.outcome, 'changed', reply.message);
     this.registry.reset();
     return { ...pushed, catalog, push: (spec) => this.registry.push(name, spec) };

@@ -2,7 +2,7 @@ import { pMapIterable } from 'p-map';
 import { codeOf } from '../../../adapters/runtime/errors.ts';
 import { BadCatalog, type Limits, LIMITS, sizeOf } from '../limits.ts';
 import { type Batch, batchesOf, type Piece } from './batches.ts';
-import { catalogFiles } from './files.ts';
+import { catalogFiles, type Unusable } from './files.ts';
 import { Pool, THREADS } from './pool.ts';
 import { lineAt } from './text.ts';
 import type { Converted } from './worker.ts';
@@ -17,15 +17,27 @@ export function warmUp(): void {
 }
 
 /** The file-based catalog in `directory` as JSON Lines, in order, a batch of lines at a time. */
-export async function* convertCatalog(directory: string, limits: Limits = LIMITS): AsyncGenerator<Converted> {
-  const batches = batchesOf(await catalogFiles(directory, limits), limits);
+export async function* convertCatalog(
+  directory: string,
+  limits: Limits = LIMITS,
+  unusable: Unusable = new Map(),
+): AsyncGenerator<Converted> {
+  const batches = batchesOf(await catalogFiles(directory, limits, unusable), limits);
   let documents = 0;
   let bytes = 0;
+  let indexBytes = 0;
   for await (const converted of pMapIterable(batches, convertBatch, { concurrency: THREADS * 3 })) {
     documents += converted.metas.length;
     bytes += converted.bytes.length;
     if (documents > limits.documents) throw new BadCatalog(`the catalog has more than ${limits.documents} documents`);
     if (bytes > limits.catalogBytes) throw new BadCatalog(`the catalog is larger than ${sizeOf(limits.catalogBytes)}`);
+    for (const [schema, packageName, name] of converted.metas)
+      indexBytes += Buffer.byteLength(schema + packageName + name);
+    if (indexBytes > limits.indexBytes) {
+      throw new BadCatalog(
+        `the schemas, packages and names of its documents take more than ${sizeOf(limits.indexBytes)}`,
+      );
+    }
     yield converted;
   }
   if (documents === 0) throw new BadCatalog('the catalog is empty: no file in its directory holds a document');

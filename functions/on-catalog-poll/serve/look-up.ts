@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import type { Cluster } from '../../../adapters/reconciler/index.ts';
 import { parseReference } from '../../../adapters/registry/index.ts';
-import { storeOf, unpack } from '../pull.ts';
+import { dropOtherDigests, storeOf, unpack } from '../pull.ts';
 import { readRecord, type Served } from '../record.ts';
 import { servedInStatus } from '../status.ts';
 import { digestIn } from '../store.ts';
@@ -24,7 +24,7 @@ export async function lookUp(name: string, cluster: Cluster): Promise<Found | un
   let content = await store.find(name, pinned.digest);
   if (!content) {
     content = await Promise.race([unpack(name, pinned, cluster), deadline(cluster.signal)]);
-    await store.keepOnly(name, [pinned.digest, digestIn((await recorded(catalog, cluster))?.image)]);
+    await dropOtherDigests(catalog, served, cluster);
   }
   return { content, modified: new Date(served.unpackedAt) };
 }

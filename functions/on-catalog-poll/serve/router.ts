@@ -47,7 +47,7 @@ export function contentRouter({ store, log, lookUp }: Catalogs): Router {
       'Cache-Control': 'no-cache',
       Vary: 'Accept-Encoding',
     });
-    if (Object.keys(filter).length === 0) await sendAll(response, served.content, store);
+    if (Object.keys(filter).length === 0) await sendAll(response, served.content, store, log);
     else await sendMetas(response, served.content, store, filter);
   });
 
@@ -63,11 +63,16 @@ export function contentRouter({ store, log, lookUp }: Catalogs): Router {
   return router;
 }
 
-async function sendAll(response: Response, content: Content, store: Store): Promise<void> {
+async function sendAll(response: Response, content: Content, store: Store, log: Log): Promise<void> {
   // A range counts in the plain bytes, which are the same on every replica.
   const gzip = response.req.headers.range === undefined && wantsGzip(response.req, content.size);
-  const file = gzip ? await store.gzipped(content) : content.file;
-  describe(response, content.sha256, gzip);
+  // A full disk must not take away content that is there.
+  const plainInstead = (error: unknown): string => {
+    log.warn('cannot compress a catalog', { error: messageOf(error) });
+    return content.file;
+  };
+  const file = gzip ? await store.gzipped(content).catch(plainInstead) : content.file;
+  describe(response, content.sha256, file !== content.file);
   const options = { root: content.directory, etag: false, lastModified: false, cacheControl: false };
   const error = await new Promise<(Error & { status?: number }) | undefined>((resolve) => {
     response.sendFile(file, options, resolve);
