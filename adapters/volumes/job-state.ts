@@ -13,6 +13,8 @@ const PULL_FAILURES = [
 const USUAL_WAITS = ['ContainerCreating', 'PodInitializing'];
 /** The pod's status tells of these too, and unlike an Event, takes it back. */
 const TOLD_BY_STATUS = ['FailedScheduling', 'Failed', 'BackOff'];
+/** The scheduler writes its choice of node on a claim, and tries again if another write came first. */
+const LOST_RACE = /the object has been modified/;
 
 export interface Obstacle {
   readonly reason: string;
@@ -77,6 +79,7 @@ function hasStarted({ status }: JobPod): boolean {
 
 export function obstacleOf({ status = {} }: JobPod): Obstacle | undefined {
   const unplaced = status.conditions?.find(({ type, status }) => type === 'PodScheduled' && status === 'False');
+  if (unplaced?.reason === 'SchedulerError' && LOST_RACE.test(unplaced.message ?? '')) return undefined;
   if (unplaced) return { reason: unplaced.reason ?? 'Unschedulable', message: brief(unplaced.message) };
   const crash = crashIn(status);
   if (crash) return crash;

@@ -74,7 +74,23 @@ describe('a Job', () => {
   // What only a real kubelet reports.
   const ended = (name, terminated) => [{ name, state: { terminated: { exitCode: 1, ...terminated } } }];
   const noQemu = encodeResult({ succeeded: false, reason: 'QemuImgMissing', message: 'no qemu-img', retry: true });
+  const unbound = (why) => ({
+    phase: 'Pending',
+    conditions: [
+      {
+        type: 'PodScheduled',
+        status: 'False',
+        reason: 'SchedulerError',
+        message: `running PreBind plugin "VolumeBinding": ${why}`,
+      },
+    ],
+  });
   const PODS = {
+    'no fault, when the scheduler only lost a race for the claim': [
+      unbound('Operation cannot be fulfilled on persistentvolumeclaims "disk": the object has been modified'),
+      /^starting/,
+    ],
+    'a volume that never came': [unbound('binding volumes: context deadline exceeded'), /^stuck SchedulerError/],
     'a sidecar that crashes': [
       { phase: 'Pending', initContainerStatuses: ended('container-disk', { message: 'two files\n' }) },
       /^stuck Error container container-disk ended with code 1 \(Error\): two files$/,
