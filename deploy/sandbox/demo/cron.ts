@@ -44,7 +44,7 @@ export const goldenImageReturns: Step = {
       api.delete({ ...CRONS, resource: 'datavolumes', name }, { propagationPolicy: 'Background' });
     stage.say(`  ${describePass(await stage.passAfter(remove, importsAgain))}`);
     await untilReady(stage, first);
-    return [`kubectl delete pvc ${name} && kubectl get pvc --watch`];
+    return [`kubectl delete pvc ${name}`];
   },
 };
 
