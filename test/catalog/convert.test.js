@@ -149,6 +149,9 @@ describe('reading a file-based catalog', () => {
       'a // comment': ['// note\n{\n "a": 1\n}', /^p\/f:1: a comment that neither JSON nor YAML allows/],
       'a no-break space': ['---\na:\u00a01\nb: 2', /^p\/f:2: a no-break space after the colon/],
       prose: ['Read me first.', /^p\/f:1: expected an object, found a string; list other files in .indexignore/],
+      'a JSON null': ['{}\n{}\nnull', /^p\/f:3: expected an object, found null/],
+      // A pattern that backtracks would take hours over this line.
+      'a fault below a long rule': [`${'-'.repeat(4_000_000)}\n: [`, /^p\/f:\d: invalid YAML/],
       'a list': ['a: 1\n---\n- b', /^p\/f:2: expected an object, found a list/],
       'Latin-1': [Buffer.from('a: 1\nb: é', 'latin1'), /^p\/f:2: not UTF-8/],
       'a name that is a number': ['Name: 4.1', /^p\/f:1: "name" must be a string/],

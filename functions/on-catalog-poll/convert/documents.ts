@@ -10,7 +10,7 @@ import {
   skipSpace,
   startsAsJson,
 } from './boundaries.ts';
-import yaml from './js-yaml.cts';
+import yaml from '../../../adapters/runtime/js-yaml.cts';
 import { kubernetesSchema } from './yaml-schema.ts';
 
 const { EVENT_ID, getScalarValue, loadAll, parseEvents, SCALAR_STYLE, YAMLException } = yaml;
@@ -22,7 +22,7 @@ const UNCLOSED = 'a bracket or quote above is not closed, or this line needs ind
 const SLIPS: readonly (readonly [RegExp, string])[] = [
   [/^```/, 'a Markdown code fence; remove it, or list the file in .indexignore'],
   [/^\/[/*]/, 'a comment that neither JSON nor YAML allows; in YAML it starts with #'],
-  [/^[\s-]*[\w.-]+:\u00a0/, 'a no-break space after the colon; type an ordinary space'],
+  [/^[\s-]*[\w.][\w.-]*:\u00a0/, 'a no-break space after the colon; type an ordinary space'],
 ];
 const REREAD_CHARACTERS = 16 * 1024 * 1024;
 

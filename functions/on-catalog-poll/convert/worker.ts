@@ -1,10 +1,9 @@
 // The thread that turns a batch of documents into JSON Lines. It is an entry point of the build.
 import { parentPort } from 'node:worker_threads';
-import { isObject, type JsonObject } from '../../../adapters/runtime/json.ts';
 import type { Limits } from '../limits.ts';
 import type { Batch } from './batches.ts';
-import { BadDocument, canonicalJson } from './canonical.ts';
-import { type Document, documentsIn, Fault } from './documents.ts';
+import { documentsIn, Fault } from './documents.ts';
+import { convertDocument } from './line.ts';
 
 /** What `/metas` selects a line by, and the line's length in bytes. */
 export type Meta = readonly [schema: string, packageName: string, name: string, length: number];
@@ -57,36 +56,4 @@ function withRoom(buffer: Buffer<ArrayBuffer>, needed: number): Buffer<ArrayBuff
   const larger = Buffer.allocUnsafeSlow(Math.max(needed, buffer.length * 2));
   buffer.copy(larger);
   return larger;
-}
-
-function convertDocument(document: Document, limits: Limits): { json: string; keys: [string, string, string] } {
-  const { value, offset, length } = document;
-  try {
-    if (!isObject(value)) {
-      if (Array.isArray(value))
-        throw new BadDocument('expected an object, found a list; write its items one after another');
-      throw new BadDocument(`expected an object, found a ${typeof value}; list other files in .indexignore`);
-    }
-    const size = Math.min(length * limits.aliasGrowth, limits.documentBytes);
-    return { keys: metaKeys(value), json: canonicalJson(value, { depth: limits.depth, size }) };
-  } catch (error) {
-    throw error instanceof BadDocument ? new Fault(error.message, offset) : error;
-  }
-}
-
-function metaKeys(object: JsonObject): [string, string, string] {
-  const spellings = new Map<string, string>();
-  for (const key of Object.keys(object)) {
-    const folded = key.toUpperCase().toLowerCase();
-    const other = spellings.get(folded);
-    if (other !== undefined) throw new BadDocument(`the keys "${other}" and "${key}" differ only by case`);
-    spellings.set(folded, key);
-  }
-  const text = (name: string): string => {
-    const key = spellings.get(name);
-    const value = key === undefined ? '' : object[key];
-    if (typeof value !== 'string') throw new BadDocument(`"${name}" must be a string; put its value in quotes`);
-    return value;
-  };
-  return [text('schema'), text('package'), text('name')];
 }

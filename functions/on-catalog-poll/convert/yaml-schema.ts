@@ -2,7 +2,7 @@
 // stay text. These tags make js-yaml give the same values.
 import type { Schema } from 'js-yaml';
 import { isObject, type JsonObject } from '../../../adapters/runtime/json.ts';
-import yaml from './js-yaml.cts';
+import yaml from '../../../adapters/runtime/js-yaml.cts';
 
 const { boolYaml11Tag, defineMappingTag, defineScalarTag, FAILSAFE_SCHEMA, mapTag, nullCoreTag, seqTag } = yaml;
 
