@@ -84,7 +84,7 @@ export class Inspection {
         if (response.writableLength > MAX_UNSENT_BYTES) response.destroy();
         else response.write(`${JSON.stringify(delivery)}\n`);
       };
-      response.type('application/x-ndjson').flushHeaders();
+      response.setHeader('content-type', 'application/x-ndjson').flushHeaders();
       this.#deliveries.on('ended', send);
       this.#followers.add(response);
       response.on('close', () => {

@@ -72,7 +72,7 @@ export class EventSource {
   /** The collections that have never been listed, each with its last error. */
   unready(): string[] {
     return this.#watches.all
-      .filter(({ stores }) => stores.some(({ hasListed }) => !hasListed))
+      .filter(({ collection }) => collection.stores.some(({ hasListed }) => !hasListed))
       .map(({ address, lastError }) => [address.resource, lastError].filter(Boolean).join(': '));
   }
 

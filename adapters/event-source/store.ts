@@ -4,11 +4,10 @@ import { project } from '../reconciler/shape.ts';
 import { admits, keyValues, type View } from '../reconciler/view.ts';
 import type { Cause, Ref } from '../reconciler/wire.ts';
 import { isObject } from '../runtime/json.ts';
+import type { Collection } from './collection.ts';
 
 /** An object's visible labels and its keys, as text: all that is needed to tell which lists it is in. */
 export type Tags = readonly string[];
-
-const NO_TAGS: Tags = [];
 
 export const labelTag = (name: string, value: string): string => `label ${name}=${value}`;
 export const keyTag = (name: string, value: string): string => `key ${name}=${value}`;
@@ -27,80 +26,36 @@ export interface StoreListener {
   listed(store: Store): void;
 }
 
-interface Entry {
-  readonly fingerprint: string;
-  readonly uid: string;
-  readonly resourceVersion: string;
-  readonly isDeleting: boolean;
-  readonly tags: Tags;
-  listing: number;
-}
+type Version = Pick<Cause, 'namespace' | 'name' | 'uid' | 'resourceVersion'>;
 
-/** One fingerprint for each object of a view. It turns the API's events into changes, and drops the rest. */
+/** What a view makes of an object: a fingerprint, and then its tags. One string, since there is one for every object. */
+export type Sighting = string;
+
+/** 132 bits of SHA-256. */
+const FINGERPRINT_LENGTH = 22;
+
+/** One view of a collection. It tells its listeners of changes to what the view sees, and drops the rest. */
 export class Store {
   readonly listeners: StoreListener[] = [];
   hasListed = false;
-  readonly #entries = new Map<string, Entry>();
-  #listing = 0;
 
   constructor(
     readonly id: number,
     readonly view: View,
+    readonly collection: Collection,
   ) {}
 
-  get size(): number {
-    return this.#entries.size;
-  }
-
   has(ref: Ref): boolean {
-    return this.#entries.has(keyOf(ref));
+    return this.collection.sightingOf(ref, this) !== undefined;
   }
 
   *objects(): Generator<Ref & { tags: Tags }> {
-    for (const [key, { tags }] of this.#entries) yield { ...refOf(key), tags };
+    for (const [ref, sighting] of this.collection.sightings(this)) yield { ...ref, tags: tagsIn(sighting) };
   }
 
-  put(object: KubeObject): void {
-    const { metadata } = object;
-    const key = keyOf(metadata);
-    if (this.#entries.get(key)?.uid !== metadata.uid) this.#remove(key);
-    if (!admits(this.view, object)) {
-      this.#remove(key, metadata.resourceVersion);
-      return;
-    }
-    const old = this.#entries.get(key);
-    const entry = this.#entryFor(object);
-    this.#entries.set(key, entry);
-    if (old?.fingerprint === entry.fingerprint) return;
-    const change = !old ? 'created' : entry.isDeleting && !old.isDeleting ? 'deleting' : 'changed';
-    this.#announce({ cause: this.#cause(change, key, entry), before: old?.tags, after: entry.tags });
-  }
-
-  delete({ metadata }: KubeObject): void {
-    this.#remove(keyOf(metadata), metadata.resourceVersion);
-  }
-
-  beginList(): void {
-    this.#listing++;
-  }
-
-  /** Whatever was not put since `beginList` was deleted unseen. */
-  endList(): void {
-    for (const [key, { listing }] of this.#entries) if (listing !== this.#listing) this.#remove(key);
-    this.hasListed = true;
-    for (const listener of this.listeners) listener.listed(this);
-  }
-
-  #remove(key: string, resourceVersion?: string): void {
-    const old = this.#entries.get(key);
-    if (!old) return;
-    this.#entries.delete(key);
-    const last = { uid: old.uid, resourceVersion: resourceVersion ?? old.resourceVersion };
-    this.#announce({ cause: this.#cause('deleted', key, last), before: old.tags });
-  }
-
-  #entryFor(object: KubeObject): Entry {
-    const { uid, resourceVersion, deletionTimestamp } = object.metadata;
+  sight(object: KubeObject): Sighting | undefined {
+    if (!admits(this.view, object)) return undefined;
+    const { deletionTimestamp } = object.metadata;
     // Not strict: an object that the function cannot read must still wake it, so that it can say so.
     const seen = project(this.view.fields, object, false);
     const labels =
@@ -111,35 +66,30 @@ export class Store {
         keyValues(this.view, key, object).map((value) => keyTag(key, value)),
       ),
     ];
-    return {
-      fingerprint: hash('sha256', JSON.stringify([seen, tags, deletionTimestamp]), 'base64'),
-      uid,
-      resourceVersion,
-      isDeleting: Boolean(deletionTimestamp),
-      tags: tags.length > 0 ? tags : NO_TAGS,
-      listing: this.#listing,
+    const fingerprint = hash('sha256', JSON.stringify([seen, deletionTimestamp]), 'base64');
+    // Joining makes a flat string, where adding would keep both parts.
+    return [fingerprint.slice(0, FINGERPRINT_LENGTH), JSON.stringify(tags)].join('');
+  }
+
+  /** `beganDeleting` if this version of the object is its first with a deletionTimestamp. */
+  compare(object: Version, before?: Sighting, after?: Sighting, beganDeleting = false): void {
+    if (before === after) return;
+    const change = !after ? 'deleted' : !before ? 'created' : beganDeleting ? 'deleting' : 'changed';
+    const whole: Change = {
+      store: this,
+      cause: { change, apiVersion: this.view.apiVersion, kind: this.view.kind, ...object },
+      before: before === undefined ? undefined : tagsIn(before),
+      after: after === undefined ? undefined : tagsIn(after),
     };
-  }
-
-  #cause(
-    change: Cause['change'],
-    key: string,
-    { uid, resourceVersion }: Pick<Entry, 'uid' | 'resourceVersion'>,
-  ): Cause {
-    return { change, apiVersion: this.view.apiVersion, kind: this.view.kind, ...refOf(key), uid, resourceVersion };
-  }
-
-  #announce(change: Omit<Change, 'store'>): void {
-    const whole = { ...change, store: this };
     for (const listener of this.listeners) listener.changed(whole);
   }
+
+  endList(): void {
+    this.hasListed = true;
+    for (const listener of this.listeners) listener.listed(this);
+  }
 }
 
-function keyOf({ namespace = '', name }: Ref): string {
-  return `${namespace}/${name}`;
-}
-
-function refOf(key: string): Ref {
-  const [namespace, name = ''] = key.split('/');
-  return namespace ? { namespace, name } : { name };
+function tagsIn(sighting: Sighting): Tags {
+  return JSON.parse(sighting.slice(FINGERPRINT_LENGTH)) as Tags;
 }

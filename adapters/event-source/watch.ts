@@ -7,7 +7,7 @@ import { fieldSelector, needsMetadataOnly, type View } from '../reconciler/view.
 import { messageOf } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { backoffMs, type Timing } from './backoff.ts';
-import type { Store } from './store.ts';
+import { Collection } from './collection.ts';
 
 /** A watch that ends sooner than this did not really work, and the next one waits its turn. */
 const HEALTHY_AFTER_MS = 1000;
@@ -22,7 +22,7 @@ export interface WatchContext {
 
 /** Lists one collection and then follows it, for ever, on behalf of every view of it. */
 export class Watch {
-  readonly stores: Store[] = [];
+  readonly collection = new Collection();
   state: 'listing' | 'watching' | 'missing' | 'failing' | 'stopped' = 'listing';
   lastError?: string;
   readonly #context: WatchContext;
@@ -77,13 +77,13 @@ export class Watch {
     const limit = this.address.resource === 'customresourcedefinitions' ? 25 : 500;
     let version = '';
     this.#context.countList(this.address);
-    for (const store of this.stores) store.beginList();
+    this.collection.beginList();
     for await (const page of this.#context.api.pages(this.address, this.#options(signal, { limit }))) {
-      for (const object of page.items) for (const store of this.stores) store.put(object);
+      for (const object of page.items) this.collection.put(object);
       version = page.resourceVersion;
     }
     this.#isKnownMissing = false;
-    for (const store of this.stores) store.endList();
+    this.collection.endList();
     return version;
   }
 
@@ -94,10 +94,8 @@ export class Watch {
     if (this.state === 'failing' || this.state === 'missing') log.info('watching');
     this.state = 'watching';
     for await (const { type, object } of api.watch(this.address, timeoutSeconds, options)) {
-      for (const store of this.stores) {
-        if (type === 'DELETED') store.delete(object);
-        else if (type !== 'BOOKMARK') store.put(object);
-      }
+      if (type === 'DELETED') this.collection.delete(object);
+      else if (type !== 'BOOKMARK') this.collection.put(object);
       this.#version = object.metadata.resourceVersion;
     }
   }
@@ -122,10 +120,8 @@ export class Watch {
     if (this.#isKnownMissing) return;
     this.#isKnownMissing = true;
     this.#context.log.info('a kind is not installed, and counts as empty until it is');
-    for (const store of this.stores) {
-      store.beginList();
-      store.endList();
-    }
+    this.collection.beginList();
+    this.collection.endList();
   }
 
   #pause(signal: AbortSignal, atLeastSeconds = 0): Promise<void> {
@@ -137,7 +133,7 @@ export class Watch {
   /** The server can narrow the stream only as far as every view agrees. */
   #options(signal: AbortSignal, query: CallOptions['query']): CallOptions {
     const agreed = (selectorOf: (view: View) => string | undefined): string | undefined => {
-      const [first, ...others] = this.stores.map(({ view }) => selectorOf(view));
+      const [first, ...others] = this.collection.stores.map(({ view }) => selectorOf(view));
       return others.every((selector) => selector === first) ? first : undefined;
     };
     return {
@@ -146,7 +142,7 @@ export class Watch {
         labelSelector: agreed(({ labels }) => labelSelector(labels)),
         fieldSelector: agreed(fieldSelector),
       },
-      metadataOnly: this.stores.every(({ view }) => needsMetadataOnly(view)),
+      metadataOnly: this.collection.stores.every(({ view }) => needsMetadataOnly(view)),
       signal,
     };
   }

@@ -44,9 +44,10 @@ export class Watches {
     const identity = JSON.stringify({ ...wanted, name: undefined });
     let store = this.#stores.get(identity);
     if (!store) {
-      store = new Store(this.#stores.size, wanted);
+      const { collection } = this.#watchFor(wanted);
+      store = new Store(this.#stores.size, wanted, collection);
       this.#stores.set(identity, store);
-      this.#watchFor(wanted).stores.push(store);
+      collection.stores.push(store);
     }
     return store;
   }

@@ -38,7 +38,7 @@ export default [
   },
   {
     rule: 'Views: a change outside the view wakes nobody, and one inside says what it was',
-    without: ['store.ts', 'if (old?.fingerprint === entry.fingerprint) return;', ''],
+    without: ['store.ts', 'if (before === after) return;', ''],
     async test(rig) {
       await rig.target('a');
       await rig.start();
@@ -55,7 +55,7 @@ export default [
   },
   {
     rule: 'Views: tells created, deleting and deleted apart',
-    without: ['store.ts', '[seen, tags, deletionTimestamp]', '[seen, tags]'],
+    without: ['store.ts', '[seen, deletionTimestamp]', '[seen]'],
     async test(rig) {
       await rig.start();
       const target = await rig.target('a');

@@ -151,7 +151,7 @@ export default [
   },
   {
     rule: 'Watches: a list finds what was deleted or replaced in the gap',
-    without: ['store.ts', 'if (listing !== this.#listing)', 'if (false)'],
+    without: ['collection.ts', 'if (listing !== this.#listing)', 'if (false)'],
     async test(rig) {
       const lease = await startReading(rig);
       const watch = await rig.openWatch('leases');

@@ -1,0 +1,74 @@
+import type { KubeObject } from '../kubernetes/objects.ts';
+import type { Ref } from '../reconciler/wire.ts';
+import type { Sighting, Store } from './store.ts';
+
+interface Entry {
+  readonly uid: string;
+  readonly resourceVersion: string;
+  readonly isDeleting: boolean;
+  readonly listing: number;
+  /** In the order of the stores. */
+  readonly sightings: readonly (Sighting | undefined)[];
+}
+
+/** What is remembered of one watch's objects: one entry for each that any view sees, however many do. */
+export class Collection {
+  readonly stores: Store[] = [];
+  readonly #entries = new Map<string, Entry>();
+  #listing = 0;
+
+  sightingOf(ref: Ref, store: Store): Sighting | undefined {
+    return this.#entries.get(keyOf(ref))?.sightings[this.stores.indexOf(store)];
+  }
+
+  *sightings(store: Store): Generator<[Ref, Sighting]> {
+    const at = this.stores.indexOf(store);
+    for (const [key, { sightings }] of this.#entries) if (sightings[at]) yield [refOf(key), sightings[at]];
+  }
+
+  put(object: KubeObject): void {
+    const { uid, resourceVersion, deletionTimestamp } = object.metadata;
+    const key = keyOf(object.metadata);
+    if (this.#entries.get(key)?.uid !== uid) this.#remove(key);
+    const old = this.#entries.get(key);
+    const sightings = this.stores.map((store) => store.sight(object));
+    const isDeleting = Boolean(deletionTimestamp);
+    if (!sightings.some(Boolean)) this.#entries.delete(key);
+    else this.#entries.set(key, { uid, resourceVersion, isDeleting, listing: this.#listing, sightings });
+
+    const version = { ...refOf(key), uid, resourceVersion };
+    for (const [at, store] of this.stores.entries())
+      store.compare(version, old?.sightings[at], sightings[at], isDeleting && !old?.isDeleting);
+  }
+
+  delete({ metadata }: KubeObject): void {
+    this.#remove(keyOf(metadata), metadata.resourceVersion);
+  }
+
+  beginList(): void {
+    this.#listing++;
+  }
+
+  /** Whatever was not put since `beginList` was deleted unseen. */
+  endList(): void {
+    for (const [key, { listing }] of this.#entries) if (listing !== this.#listing) this.#remove(key);
+    for (const store of this.stores) store.endList();
+  }
+
+  #remove(key: string, resourceVersion?: string): void {
+    const old = this.#entries.get(key);
+    if (!old) return;
+    this.#entries.delete(key);
+    const last = { ...refOf(key), uid: old.uid, resourceVersion: resourceVersion ?? old.resourceVersion };
+    for (const [at, store] of this.stores.entries()) store.compare(last, old.sightings[at]);
+  }
+}
+
+function keyOf({ namespace = '', name }: Ref): string {
+  return [namespace, name].join('/');
+}
+
+function refOf(key: string): Ref {
+  const [namespace, name = ''] = key.split('/');
+  return namespace ? { namespace, name } : { name };
+}
