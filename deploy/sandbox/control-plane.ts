@@ -16,6 +16,8 @@ export interface ControlPlaneOptions {
   /** Gets `kubeconfig` and `control-plane/`, both made anew. */
   readonly dataDir: string;
   readonly apiServerArgs?: readonly string[];
+  /** Leaves the controller manager out. */
+  readonly withoutControllers?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -63,7 +65,7 @@ export async function startControlPlane(options: ControlPlaneOptions): Promise<C
     start('etcd', etcdArgs(site));
     await startApiServer();
     writeKubeconfig(kubeconfig, site);
-    start('kube-controller-manager', controllerManagerArgs(site, kubeconfig));
+    if (!options.withoutControllers) start('kube-controller-manager', controllerManagerArgs(site, kubeconfig));
   } catch (error) {
     await stop();
     throw error;
