@@ -2,6 +2,7 @@ import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
 import { build, type Plugin } from 'esbuild';
 import { storeTable } from '../adapters/reconciler/table.ts';
 import { REQUIRE_BANNER } from './banner.ts';
+import { loadLate } from './load-late.ts';
 import { FUNCTION_NAMES, loadFunction } from './functions.ts';
 
 /** The library does not say that its modules have no side effects, so all its generated clients would be kept. */
@@ -15,6 +16,18 @@ const shakeKubernetesClient: Plugin = {
     });
   },
 };
+
+/** Two thirds of the code that express and cloudevents bring, and none of it needed to answer an event. */
+const RARELY_USED = [
+  'accepts',
+  'content-disposition',
+  'iconv-lite',
+  'json-bigint',
+  'mime-types',
+  'qs',
+  'send',
+  'serve-static',
+];
 
 rmSync('dist', { recursive: true, force: true });
 await build({
@@ -36,7 +49,7 @@ await build({
   // It runs a program of its own, and only an author's TypeScript needs it.
   external: ['esbuild'],
   banner: { js: REQUIRE_BANNER },
-  plugins: [shakeKubernetesClient],
+  plugins: [shakeKubernetesClient, loadLate([...RARELY_USED, 'js-yaml'])],
   logLevel: 'warning',
 });
 chmodSync('dist/reflex.js', 0o755);

@@ -76,7 +76,7 @@ export class Server {
     });
     app.get('/metrics', async (_request, response) => {
       const { contentType, text } = await metrics.render();
-      response.type(contentType).send(text);
+      sendText(response, contentType, text);
     });
     app.use(...routes);
     app.use(({ path }, response) => sendJson(response, 404, { error: `nothing is at ${path.slice(0, 80)}` }));
@@ -104,10 +104,13 @@ export function bodyOf(request: Request): Buffer {
 
 /** Indented and with a final newline, for people who use curl. */
 export function sendJson(response: Response, status: number, data: object): void {
-  response
-    .status(status)
-    .type('json')
-    .send(`${JSON.stringify(data, null, 2)}\n`);
+  const body = `${JSON.stringify(data, null, 2)}\n`;
+  sendText(response.status(status), 'application/json; charset=utf-8', body);
+}
+
+/** Not by express's `send`, which loads its table of media types. */
+function sendText(response: Response, contentType: string, body: string): void {
+  response.setHeader('content-type', contentType).setHeader('content-length', Buffer.byteLength(body)).end(body);
 }
 
 function answerErrors(log: Log): ErrorRequestHandler {

@@ -1,12 +1,15 @@
 import { readFile } from 'node:fs/promises';
 import type { Agent, OutgoingHttpHeaders } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import { Agent as SecureAgent, type RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../runtime/errors.ts';
-import { asKubeConfig, type Selection } from './kubeconfig.ts';
+import type { Selection } from './kubeconfig.ts';
 
 /** As in client-go: the kubelet replaces a token long before it expires. */
 const REREAD_AFTER_MS = 60_000;
+
+/** All that a pod has. For so little, loading the library would be a third of a function's start. */
+const PLAIN_FIELDS = new Set(['server', 'certificate-authority', 'certificate-authority-data', 'token', 'tokenFile']);
 
 export interface Identity {
   readonly agent: Agent;
@@ -17,14 +20,13 @@ export interface Identity {
 /** Keeps credentials fresh and connections open. Left alone, the library makes a new connection for each request. */
 export class Credentials {
   readonly #selection: Selection;
-  #config: KubeConfig;
+  #config?: KubeConfig;
   #identity?: Promise<Identity>;
   #readAt = 0;
   #pool?: { certificates: string; agent: Agent };
 
   constructor(selection: Selection) {
     this.#selection = selection;
-    this.#config = asKubeConfig(selection);
   }
 
   /** The same promise for as long as the credentials count as fresh. */
@@ -43,7 +45,7 @@ export class Credentials {
   reject(refused: Promise<Identity>): void {
     if (this.#identity !== refused) return;
     this.#identity = undefined;
-    this.#config = asKubeConfig(this.#selection);
+    this.#config = undefined;
   }
 
   close(): void {
@@ -51,13 +53,10 @@ export class Credentials {
   }
 
   async #read(): Promise<Identity> {
-    const options: RequestOptions = {};
-    await this.#config.applyToHTTPSOptions(options);
+    const options = await (isPlain(this.#selection) ? plainOptions(this.#selection) : this.#libraryOptions());
     const headers = { ...(options.headers as OutgoingHttpHeaders) };
     const { tokenFile, 'as-groups': groups } = this.#selection.user;
-    if (typeof tokenFile === 'string' && tokenFile !== '') {
-      headers.Authorization = `Bearer ${(await readFile(tokenFile, 'utf8')).trim()}`;
-    }
+    if (isText(tokenFile)) headers.Authorization = `Bearer ${(await readFile(tokenFile, 'utf8')).trim()}`;
     if (Array.isArray(groups)) headers['Impersonate-Group'] = groups.map(String);
 
     const certificates = JSON.stringify([options.ca, options.cert]);
@@ -66,4 +65,26 @@ export class Credentials {
     }
     return { agent: this.#pool.agent, headers, auth: options.auth };
   }
+
+  async #libraryOptions(): Promise<RequestOptions> {
+    const options: RequestOptions = {};
+    this.#config ??= (await import('./library-config.ts')).asKubeConfig(this.#selection);
+    await this.#config.applyToHTTPSOptions(options);
+    return options;
+  }
+}
+
+function isPlain({ cluster, user }: Selection): boolean {
+  const given = Object.entries({ ...cluster, ...user }).filter(([, value]) => value !== undefined);
+  return cluster.server.startsWith('https:') && given.every(([field]) => PLAIN_FIELDS.has(field));
+}
+
+async function plainOptions({ cluster, user: { token } }: Selection): Promise<RequestOptions> {
+  const { 'certificate-authority': file, 'certificate-authority-data': data } = cluster;
+  const ca = isText(file) ? await readFile(file) : isText(data) ? Buffer.from(data, 'base64') : undefined;
+  return { ca, agent: new SecureAgent({ ca }), headers: isText(token) ? { Authorization: `Bearer ${token}` } : {} };
+}
+
+function isText(value: unknown): value is string {
+  return typeof value === 'string' && value !== '';
 }

@@ -1,7 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node';
 import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf, UserError } from '../runtime/errors.ts';
 import { isObject, type JsonObject } from '../runtime/json.ts';
@@ -38,30 +37,6 @@ export function selectCluster(choice: ClusterChoice, env: NodeJS.ProcessEnv = pr
   }
   if (env.KUBERNETES_SERVICE_HOST) return inCluster(env.KUBERNETES_SERVICE_HOST, env.KUBERNETES_SERVICE_PORT);
   throw new UserError('no cluster is chosen: pass --kubeconfig or --context, or set KUBECONFIG');
-}
-
-/** Hands a selection to the library, which knows certificates, exec plugins, OIDC and proxies. */
-export function asKubeConfig({ cluster, user }: Selection): KubeConfig {
-  const config = new KubeConfig();
-  const name = 'selected';
-  const plainHttp = cluster.server.startsWith('http:') ? { 'insecure-skip-tls-verify': true } : {};
-  config.loadFromString(
-    JSON.stringify({
-      'current-context': name,
-      contexts: [{ name, context: { cluster: name, user: name } }],
-      clusters: [{ name, cluster: { ...cluster, ...plainHttp } }],
-      users: [{ name, user: { ...user, exec: isObject(user.exec) ? withExecInfo(user.exec, cluster) : undefined } }],
-    }),
-  );
-  return config;
-}
-
-/** Plugins learn from this variable which version to answer in. The library does not set it. */
-function withExecInfo(exec: JsonObject, cluster: JsonObject): JsonObject {
-  const spec = { interactive: false, cluster: exec.provideClusterInfo === true ? cluster : undefined };
-  const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
-  const given: unknown[] = Array.isArray(exec.env) ? exec.env : [];
-  return { ...exec, env: [...given, { name: 'KUBERNETES_EXEC_INFO', value }] };
 }
 
 function inCluster(host: string, port = '443'): Selection {

@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { Duplex, PassThrough, Writable } from 'node:stream';
 import { PortForward } from '@kubernetes/client-node';
 import { isObject } from '../runtime/json.ts';
-import { asKubeConfig, type ClusterChoice, selectCluster } from './kubeconfig.ts';
+import { type ClusterChoice, selectCluster } from './kubeconfig.ts';
+import { asKubeConfig } from './library-config.ts';
 
 /** One connection to a port on a pod's loopback, through the API server. */
 export async function forwardPort(

@@ -1,19 +1,19 @@
-import { boolYaml11Tag, CORE_SCHEMA, loadAll, mergeTag, YAMLException } from 'js-yaml';
 import { UserError } from '../runtime/errors.ts';
+import yaml from '../runtime/js-yaml.cts';
 
 const MAX_DEPTH = 200;
-const SCHEMA = CORE_SCHEMA.withTags(mergeTag, boolYaml11Tag);
 
 /** The documents of a YAML or JSON file, read as kubectl would. No error quotes the file, which may hold credentials. */
 export function documentsIn(bytes: Buffer, file: string): unknown[] {
   const text = decode(bytes, file);
   // jq writes one object after another.
   const separated = /^\s*\{/.test(text) ? text.replace(/(\}\s*\n)\{/g, '$1--- {') : text;
+  const schema = yaml.CORE_SCHEMA.withTags(yaml.mergeTag, yaml.boolYaml11Tag);
   try {
     // With `json`, a repeated key overrides the earlier one.
-    return loadAll(separated, { schema: SCHEMA, json: true, maxDepth: MAX_DEPTH });
+    return yaml.loadAll(separated, { schema, json: true, maxDepth: MAX_DEPTH });
   } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
+    if (!(error instanceof yaml.YAMLException)) throw error;
     throw new UserError(`${file}:${(error.mark?.line ?? 0) + 1}: invalid YAML: ${error.reason}`);
   }
 }

@@ -1,0 +1,27 @@
+import { KubeConfig } from '@kubernetes/client-node';
+import { isObject, type JsonObject } from '../runtime/json.ts';
+import type { Selection } from './kubeconfig.ts';
+
+/** Hands a selection to the library, which knows certificates, exec plugins, OIDC and proxies. */
+export function asKubeConfig({ cluster, user }: Selection): KubeConfig {
+  const config = new KubeConfig();
+  const name = 'selected';
+  const plainHttp = cluster.server.startsWith('http:') ? { 'insecure-skip-tls-verify': true } : {};
+  config.loadFromString(
+    JSON.stringify({
+      'current-context': name,
+      contexts: [{ name, context: { cluster: name, user: name } }],
+      clusters: [{ name, cluster: { ...cluster, ...plainHttp } }],
+      users: [{ name, user: { ...user, exec: isObject(user.exec) ? withExecInfo(user.exec, cluster) : undefined } }],
+    }),
+  );
+  return config;
+}
+
+/** Plugins learn from this variable which version to answer in. The library does not set it. */
+function withExecInfo(exec: JsonObject, cluster: JsonObject): JsonObject {
+  const spec = { interactive: false, cluster: exec.provideClusterInfo === true ? cluster : undefined };
+  const value = JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec });
+  const given: unknown[] = Array.isArray(exec.env) ? exec.env : [];
+  return { ...exec, env: [...given, { name: 'KUBERNETES_EXEC_INFO', value }] };
+}
