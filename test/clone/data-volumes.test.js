@@ -8,7 +8,7 @@ describe('DataVolumes that clone', () => {
   const requestOf = async (volume) => (await world.until(claimOf(volume), () => true)).spec.resources.requests.storage;
   const plainClass = (fields) => world.node.addClass({ provisioner: world.node.plainProvisioner, ...fields });
   const dataSource = (namespace, source, name = unique('image')) =>
-    world.cluster.create({ apiVersion: CDI, kind: 'DataSource', metadata: { namespace, name }, spec: { source } });
+    world.tenant.create({ apiVersion: CDI, kind: 'DataSource', metadata: { namespace, name }, spec: { source } });
 
   async function refuses(volume, reason, message) {
     const live = await world.says(volume, reason, message);

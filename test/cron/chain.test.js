@@ -83,7 +83,7 @@ describe('the functions in separate processes', () => {
     const [golden, tenant] = [cron.metadata.namespace, await world.addNamespace()];
     await world.grant(golden, tenant);
     async function clones(name, { bytes }) {
-      const volume = await world.cluster.create({
+      const volume = await world.tenant.create({
         ...volumeOf({ metadata: { namespace: tenant } }, name),
         spec: { sourceRef: { kind: 'DataSource', namespace: golden, name: 'os' }, storage },
       });

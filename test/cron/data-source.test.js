@@ -22,7 +22,7 @@ describe('DataSources', () => {
   before(() => world.node.own({ ...profileOf(world.node.storageClass), spec: {} }));
 
   const addSource = (namespace, name, source) =>
-    world.cluster.create({ apiVersion: CDI, kind: 'DataSource', metadata: { namespace, name }, spec: { source } });
+    world.tenant.create({ apiVersion: CDI, kind: 'DataSource', metadata: { namespace, name }, spec: { source } });
   async function isNotReady(dataSource, reason, message) {
     assert.deepEqual((await world.says(dataSource, 'Ready', `False/${reason}`, message)).status.source ?? {}, {});
   }

@@ -1,6 +1,6 @@
 // Single passes, with the test playing the other controllers, so that each passing state can be looked at.
 import assert from 'node:assert/strict';
-import { CDI, conditionOf } from '../support/cdi.js';
+import { useWorldByHand } from './by-hand.js';
 import {
   cdi,
   claimOf,
@@ -13,39 +13,11 @@ import {
   someDigest,
   sourceOf,
   together,
-  useWorld,
   volumeOf,
 } from './world.js';
 
 describe('passes over a cron', () => {
-  const world = useWorld({ functions: [] });
-  before(() => world.node.own({ ...profileOf(world.node.storageClass), spec: {} }));
-
-  const get = (object) => world.cluster.get(object);
-  const stateOf = async (object, ...types) => {
-    const live = await get(object);
-    return types.map((type) => `${conditionOf(live, type)?.status}/${conditionOf(live, type)?.reason}`);
-  };
-  const cronState = (cron) => stateOf(cron, 'Progressing', 'UpToDate');
-  const readiness = async (cron) => {
-    await world.settle(sourceOf(cron));
-    return (await stateOf(sourceOf(cron), 'Ready'))[0];
-  };
-  const pointer = async (cron) => (await get(sourceOf(cron))).spec.source.pvc?.name;
-  const play = (volume, phase, conditions) => world.cluster.patch(volume, { status: { phase, conditions } }, 'status');
-
-  /** A cron that serves the last of `count` ready-made PVCs, having served each in turn. */
-  async function served(count, spec) {
-    const digests = Array.from({ length: count }, someDigest);
-    const namespace = await world.addNamespace();
-    const claims = await Promise.all(digests.map((digest) => world.addClaim(namespace, nameFor(digest))));
-    const cron = await world.addCron({ digest: digests[0], metadata: { namespace }, ...spec });
-    for (const digest of digests) {
-      await world.desire(cron, digest);
-      await world.settle(cron);
-    }
-    return { cron, claims, digests, namespace, names: digests.map((digest) => nameFor(digest)) };
-  }
+  const { world, get, cronState, readiness, pointer, play, served } = useWorldByHand();
 
   together('importing', {
     async 'has no digest at first'() {
@@ -263,100 +235,6 @@ describe('passes over a cron', () => {
       await Promise.all(Array.from({ length: 5 }, () => world.pass(cron)));
       await world.settle(cron);
       assert.deepEqual([requests(), await world.names(volumeOf(cron))], [1, [image.name]]);
-    },
-  });
-
-  together('collecting', {
-    async 'takes up PVCs that exist, and collects the one longest out of use'() {
-      const [a, b, c] = [someDigest(), someDigest(), someDigest()];
-      const namespace = await world.addNamespace();
-      await Promise.all([a, b, c].map((digest) => world.addClaim(namespace, nameFor(digest))));
-      const cron = await world.addCron({ digest: a, importsToKeep: 2, metadata: { namespace } });
-      for (const digest of [a, b, a, c]) {
-        await world.desire(cron, digest);
-        await world.settle(cron);
-        assert.deepEqual([await pointer(cron), await world.names(volumeOf(cron))], [nameFor(digest), []]);
-      }
-      assert.deepEqual(await world.names(claimOf(cron)), [nameFor(a), nameFor(c)].sort());
-    },
-
-    async 'keeps three by default, all under Never, and the current one under importsToKeep 0'() {
-      const kept = async (spec, count) => {
-        const { cron, names } = await served(4, spec);
-        assert.deepEqual(await world.names(claimOf(cron)), names.slice(-count).sort());
-        assert.deepEqual(await world.names(volumeOf(cron)), []);
-      };
-      await Promise.all([
-        kept({}, 3),
-        kept({ garbageCollect: 'Never', importsToKeep: 1 }, 4),
-        kept({ importsToKeep: 0 }, 1),
-      ]);
-    },
-
-    async 'spares an old import for as long as anything reads it'() {
-      const readers = (name) => [
-        {
-          ...claimOf({ metadata: {} }),
-          metadata: {
-            labels: { 'kube-reflex.dev/clone-target': 'x' },
-            annotations: { 'kube-reflex.dev/clone-source': `PersistentVolumeClaim/${name}` },
-          },
-          spec: {
-            storageClassName: 'none',
-            accessModes: ['ReadWriteOnce'],
-            resources: { requests: { storage: '8Mi' } },
-          },
-        },
-        { apiVersion: CDI, kind: 'VolumeCloneSource', spec: { source: { kind: 'PersistentVolumeClaim', name } } },
-        {
-          ...claimOf({ metadata: {} }),
-          spec: {
-            storageClassName: 'none',
-            accessModes: ['ReadWriteOnce'],
-            resources: { requests: { storage: '8Mi' } },
-            dataSource: { kind: 'PersistentVolumeClaim', name },
-          },
-        },
-      ];
-      for (const at of [0, 1, 2]) {
-        const { cron, names, namespace, claims } = await served(1, { importsToKeep: 1 });
-        const reader = await world.cluster.create({
-          ...readers(names[0])[at],
-          metadata: { ...readers(names[0])[at].metadata, namespace, name: 'reader' },
-        });
-        const next = someDigest();
-        await world.addClaim(namespace, nameFor(next));
-        await world.desire(cron, next);
-        await world.settle(cron);
-        assert.deepEqual(
-          [await pointer(cron), (await get(claims[0])).metadata.deletionTimestamp],
-          [nameFor(next), undefined],
-        );
-        await world.cluster.deleteAndWait(reader);
-        await world.pass(cron);
-        await world.gone(claims[0]);
-      }
-    },
-
-    async "leaves a user's DataSource alone, and what it points at"() {
-      const { cron, names, namespace } = await served(1, { importsToKeep: 1 });
-      await world.cluster.patch(sourceOf(cron), { metadata: { labels: { [CRON_LABEL]: null } } });
-      const next = someDigest();
-      await world.addClaim(namespace, nameFor(next));
-      await world.desire(cron, next);
-      assert.equal(await readiness(cron), 'True/Ready');
-      assert.equal((await world.settle(cron)).reason, 'DataSourceNotManaged');
-      assert.equal((await get(cron)).status.lastImportedPVC.name, nameFor(next));
-      assert.deepEqual([await pointer(cron), (await world.names(claimOf(cron))).length], [names[0], 2]);
-    },
-
-    async 'keeps what a new cron of the same name has taken up under retentionPolicy All'() {
-      const { cron, digests, namespace } = await served(2, { retentionPolicy: 'None' });
-      await world.cluster.delete(cron);
-      await world.settle(await world.addCron({ digest: digests[1], metadata: { namespace } }));
-      await world.cluster.delete(cron);
-      await world.settle(cron);
-      assert.deepEqual([(await world.names(claimOf(cron))).length, await world.names(sourceOf(cron))], [2, ['os']]);
     },
   });
 

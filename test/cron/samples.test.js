@@ -19,7 +19,7 @@ describe('the DataImportCrons of other projects', () => {
         const [image, namespace] = [await world.push(), await world.addNamespace()];
         const storage = { ...spec.template.spec.storage, storageClassName: world.node.storageClass };
         const template = { ...spec.template, spec: { source: { registry: { url: image.url } }, storage } };
-        const cron = await world.cluster.create({
+        const cron = await world.tenant.create({
           apiVersion: CDI,
           kind: 'DataImportCron',
           metadata: { ...metadata, namespace },

@@ -1,5 +1,4 @@
 import assert from 'node:assert/strict';
-import { randomBytes } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { Definitions } from '../../adapters/event-source/watches.ts';
@@ -10,37 +9,18 @@ import { createLog, silentLog } from '../../adapters/runtime/log.ts';
 import { startLoop } from '../../deploy/cli/run.ts';
 import fn from '../../functions/on-pvc-deleted/index.ts';
 import storage from '../../functions/on-storage-available/index.ts';
-import { cdi, CONFIG, profileOf, RWO, size } from '../storage/world.js';
+import { cdi, CONFIG, size } from '../storage/world.js';
 import { CDI, conditionOf, defineCdi } from '../support/cdi.js';
 import { sharedCluster } from '../support/cluster.js';
 import { idle, passOver } from '../support/loop.js';
 import { startNode } from '../support/node.js';
 import { startRegistry } from '../support/registry.js';
+import { startTenant } from '../support/tenant.js';
 import { eventually, found, unique } from '../support/wait.js';
+import { claimOf, Objects, snapshotOf, sourceOf } from './objects.js';
 
 export { cdi, profileOf, size, together } from '../storage/world.js';
-
-export const CRON_LABEL = cdi('dataImportCron');
-export const DESIRED = cdi('storage.import.sourceDesiredDigest');
-export const NEXT_POLL = cdi('storage.import.nextCronTime');
-export const POLL_RECORD = 'kube-reflex.dev/poll';
-export const LONG_AGO = '2001-01-01T00:00:00Z';
-export const RARELY = '@every 1000h';
-
-const beside = (apiVersion, kind) => (neighbour, name) => ({
-  apiVersion,
-  kind,
-  metadata: { namespace: neighbour.metadata.namespace, name },
-});
-export const volumeOf = beside(CDI, 'DataVolume');
-export const claimOf = beside('v1', 'PersistentVolumeClaim');
-export const snapshotOf = beside('snapshot.storage.k8s.io/v1', 'VolumeSnapshot');
-export const sourceOf = (cron, name = cron.spec.managedDataSource) => beside(CDI, 'DataSource')(cron, name);
-export const pollerOf = (cron) =>
-  beside('v1', 'Pod')(cron, `poller-${cron.metadata.name}-${cron.metadata.uid.slice(0, 8)}`);
-
-export const someDigest = () => `sha256:${randomBytes(32).toString('hex')}`;
-export const nameFor = (digest, dataSource = 'os') => `${dataSource}-${digest.split(':')[1].slice(0, 12)}`;
+export * from './objects.js';
 
 const IMAGE_STREAMS = {
   apiVersion: 'apiextensions.k8s.io/v1',
@@ -72,7 +52,7 @@ export function useWorld({ functions = [fn, storage], streams = false } = {}) {
   return world;
 }
 
-class World {
+class World extends Objects {
   /** Each ended attempt of the event source. */
   passes = [];
   #cleanups = [];
@@ -80,23 +60,26 @@ class World {
 
   async start(functions, streams) {
     const cluster = (this.cluster = await sharedCluster());
-    [this.node, this.registry] = await Promise.all([
+    [this.node, this.registry, this.tenant] = await Promise.all([
       startNode(cluster, { snapshots: true }),
       startRegistry({ real: false }),
+      startTenant(cluster),
       defineCdi(cluster, process.env.CRON_CRDS),
       streams && cluster.define(IMAGE_STREAMS),
     ]);
     this.afterAll(() => Promise.all([this.node.stop(), this.registry.stop(), cluster.delete(CONFIG)]));
+    this.afterAll(() => this.tenant.api.close());
     if (streams) this.afterAll(() => cluster.deleteAndWait(IMAGE_STREAMS));
     this.insecure = [this.registry.host];
-    this.runtime = await this.#runtimeFor(fn);
+    this.runtime = await this.#runtimeFor(fn, functions.includes(fn));
     this.loops = await Promise.all(functions.map((each) => this.#startLoop(each)));
   }
 
-  async accountFor(each) {
+  /** The function's generated rights. With `hasLoop` also the event source's, which shares its client. */
+  async accountFor(each, hasLoop = false) {
     const rights = rightsOfFunction(each, 'kube-reflex');
-    const watching = rightsToWatch([...each.views, Definitions], 'kube-reflex').cluster;
-    const kubeconfig = await this.cluster.account('default', unique(each.name), {
+    const watching = hasLoop ? rightsToWatch([...each.views, Definitions], 'kube-reflex').cluster : [];
+    const kubeconfig = await this.cluster.account(await this.cluster.namespace('account'), each.name, {
       cluster: [...rights.cluster, ...watching],
       namespaces: {},
     });
@@ -106,8 +89,8 @@ class World {
     return kubeconfig;
   }
 
-  async #runtimeFor(each) {
-    const api = new Api({ kubeconfig: await this.accountFor(each) });
+  async #runtimeFor(each, hasLoop = true) {
+    const api = new Api({ kubeconfig: await this.accountFor(each, hasLoop) });
     this.afterAll(() => api.close());
     const { dataDir, image } = this.node;
     const settings = { systemNamespace: 'kube-reflex', dataDir, image, insecureRegistries: this.insecure };
@@ -150,105 +133,9 @@ class World {
     await found(() =>
       this.cluster.get({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { namespace: name, name: 'default' } }),
     );
+    if (!this.#namespaces.includes(name)) await this.tenant.admit(name);
     this.#namespaces.push(name);
     return name;
-  }
-
-  /** A class of the node's driver, with a profile that has `spec` and `annotations`. */
-  async addClass({ spec = {}, annotations, name = unique('class'), ...fields } = {}) {
-    const claimPropertySets = [{ accessModes: RWO, volumeMode: 'Filesystem' }];
-    await this.node.own({ ...profileOf(name), metadata: { name, annotations }, spec: { claimPropertySets, ...spec } });
-    return this.node.addClass({ name, ...fields });
-  }
-
-  /** Moves the tag `latest` to a new containerDisk. */
-  async push(repository = unique('os'), { registry = this.registry, env } = {}) {
-    const bytes = Buffer.concat([Buffer.alloc(512), randomBytes(64 * 1024 - 512)]);
-    const image = await registry.push(repository, { files: { 'disk/os.img': bytes }, env });
-    return { ...image, repository, bytes, url: `docker://${image.reference}`, name: nameFor(image.digest) };
-  }
-
-  /** A cron for the DataSource `os`, by default in a namespace of its own. With a `digest`, it does not poll. */
-  async addCron({ url, digest, registry, source, storage, template, metadata, ...spec } = {}) {
-    const namespace = metadata?.namespace ?? (await this.addNamespace());
-    const claim = { storageClassName: this.node.storageClass, ...size('8Mi'), ...storage };
-    url ??= `docker://${this.registry.host}/nothing:1`;
-    return this.cluster.create({
-      apiVersion: CDI,
-      kind: 'DataImportCron',
-      metadata: { name: 'cron', annotations: digest && { [DESIRED]: digest }, ...metadata, namespace },
-      spec: {
-        schedule: digest ? '' : RARELY,
-        managedDataSource: 'os',
-        template: { ...template, spec: { source: source ?? { registry: { url, ...registry } }, storage: claim } },
-        ...spec,
-      },
-    });
-  }
-
-  /** A cron whose first image has been imported and is being served. */
-  async addImported({ format = 'pvc', ...options } = {}) {
-    const image = await this.push();
-    const cron = await this.addCron({ url: image.url, ...options });
-    return { cron, image, copy: await this.serves(cron, image, format) };
-  }
-
-  /** A Bound PVC that no DataVolume made. */
-  async addClaim(namespace, name, { metadata, ...spec } = {}) {
-    const claim = await this.cluster.create({
-      ...claimOf({ metadata: {} }),
-      metadata: { namespace, name, ...metadata },
-      spec: { storageClassName: this.node.storageClass, accessModes: RWO, ...size('8Mi'), ...spec },
-    });
-    return this.until(claim, ({ status }) => status.phase === 'Bound');
-  }
-
-  async addStream(namespace, name, tags) {
-    const item = (image) => ({ image: image.digest, dockerImageReference: image.pinned });
-    const status = { tags: Object.entries(tags).map(([tag, images]) => ({ tag, items: images.map(item) })) };
-    return this.cluster.apply({
-      apiVersion: 'image.openshift.io/v1',
-      kind: 'ImageStream',
-      metadata: { namespace, name },
-      status,
-    });
-  }
-
-  /** Lets a ServiceAccount of the namespace `into` clone from `namespace`. */
-  async grant(namespace, into, account = 'default') {
-    const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { namespace, name: unique('clone') } };
-    const rules = [{ apiGroups: ['cdi.kubevirt.io'], resources: ['datavolumes/source'], verbs: ['create'] }];
-    await this.cluster.create({ ...rbac, kind: 'Role', rules });
-    await this.cluster.create({
-      ...rbac,
-      kind: 'RoleBinding',
-      roleRef: { kind: 'Role', name: rbac.metadata.name },
-      subjects: [{ kind: 'ServiceAccount', namespace: into, name: account }],
-    });
-  }
-
-  annotate(object, annotations) {
-    return this.cluster.patch(object, { metadata: { annotations } });
-  }
-
-  desire(cron, digest) {
-    return this.annotate(cron, { [DESIRED]: digest });
-  }
-
-  /** As if the next tick had come, and a minute had passed since the last request. */
-  pollNow(cron) {
-    return this.annotate(cron, { [NEXT_POLL]: LONG_AGO, [POLL_RECORD]: null });
-  }
-
-  /** Keeps an object Terminating once it is deleted, until the function that is returned is called. */
-  async hold(object) {
-    const change = (edit) =>
-      eventually(async () => {
-        const { resourceVersion, finalizers = [] } = (await this.cluster.get(object)).metadata;
-        await this.cluster.patch(object, { metadata: { resourceVersion, finalizers: edit(finalizers) } });
-      });
-    await change((all) => [...all, 'example.com/hold']);
-    return () => change((all) => all.filter((each) => each !== 'example.com/hold'));
   }
 
   /** Resolves with the object once `check` has no complaint about it. */
