@@ -69,10 +69,13 @@ export interface JobSetting {
   readonly group: number;
 }
 
-/** At most 63 characters, since it becomes a label of the pods. */
+/**
+ * At most 63 characters, since it becomes a label of the pods. Tenants' clones share their source's namespace, so the
+ * hash is too long for one of them to find a name that gives another's Job.
+ */
 export function jobName(task: string, { namespace = '', name }: { namespace?: string; name: string }): string {
-  const readable = `${task}-${name.replaceAll('.', '-')}`.slice(0, 48).replace(/-+$/, '');
-  return `${readable}-${hashOf([namespace, name]).slice(0, 8)}`;
+  const readable = `${task}-${name.replaceAll('.', '-')}`.slice(0, 42).replace(/-+$/, '');
+  return `${readable}-${hashOf([namespace, name]).slice(0, 20)}`;
 }
 
 export function jobManifest(plan: JobPlan, setting: JobSetting, earlierFailures: number): Manifest {

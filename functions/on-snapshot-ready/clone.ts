@@ -37,20 +37,24 @@ export async function tidyUpAfter(gone: Ref, cluster: Cluster): Promise<Outcome>
 
 async function advance(cluster: Cluster, target: Target): Promise<Step> {
   const order = await orderFor(cluster, target);
-  if (isStep(order)) {
-    const isRefused = order.outcome.reason === 'CloneNotAuthorized';
-    await tidy(cluster, refOf(target), { keep: (object) => !isRefused && isMadeFor(object, target) });
-    return order;
-  }
+  if (isStep(order)) return stopAt(cluster, target, order);
   await tidy(cluster, refOf(target), { keep: (object) => isMadeFor(object, target, order.source) });
   const choice = await chooseStrategy(cluster, order);
-  if (isStep(choice)) return choice;
+  if (isStep(choice)) return stopAt(cluster, target, choice);
   await noteStrategy(cluster, target, choice);
   const { strategy } = choice;
   const filled = await (strategy === 'copy'
     ? fillByCopy(cluster, order, copyJobs)
     : fillByDriver(cluster, order, strategy));
   return isStep(filled) ? filled : rebind(cluster, filled, target);
+}
+
+/** Work that no pass looks after could be torn by a writer, and would keep its source from being deleted. */
+async function stopAt(cluster: Cluster, target: Target, step: Step): Promise<Step> {
+  const isRefused = step.outcome.reason === 'CloneNotAuthorized';
+  const keep = (object: Marked): boolean => !isRefused && isMadeFor(object, target) && isFinished(object);
+  await tidy(cluster, refOf(target), { keep });
+  return step;
 }
 
 /** The target has a volume, which is a clone only if it is the one that we filled. */

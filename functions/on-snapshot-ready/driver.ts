@@ -5,8 +5,10 @@ import {
   awaitClaim,
   capacityOf,
   type ClaimPlan,
+  CLONE_NOTE,
   ensureClaim,
   held,
+  isOfEarlierSource,
   isStep,
   marksFor,
   SNAPSHOT_GROUP,
@@ -37,7 +39,8 @@ export async function fillByDriver(
   const phase = strategy === 'snapshot' ? 'SnapshotClone' : 'CSIClone';
   const plan =
     strategy === 'csi-clone' ? planClone : order.source.kind === 'VolumeSnapshot' ? planRestore : planSnapshot;
-  const claim = await ensureClaim(cluster, order, { phase }, () => plan(cluster, order));
+  const filledFrom = strategy === 'snapshot' ? 'VolumeSnapshot' : 'PersistentVolumeClaim';
+  const claim = await ensureClaim(cluster, order, { phase, filledFrom }, () => plan(cluster, order));
   if (isStep(claim)) return claim;
   const isBinding = claim.status?.phase !== 'Bound' && !isFinished(claim) && !waitsForConsumer(order.storageClass);
   return isBinding ? awaitClaim(cluster, claim, phase, 'to be bound') : grow(cluster, order, claim);
@@ -49,6 +52,7 @@ async function planClone(cluster: Cluster, { source }: PopulatorOrder): Promise<
   const plan = {
     bytes: capacityOf(claim),
     sourceBytes: usedBytesOf(claim),
+    sourceUid: claim.metadata.uid,
     dataSourceRef: { kind: source.kind, name: source.name },
   };
   return (await whyClaimNotReady(cluster, claim, 'CSIClone')) ?? plan;
@@ -64,6 +68,10 @@ async function planSnapshot(cluster: Cluster, order: PopulatorOrder): Promise<Cl
   const snapshot =
     (await cluster.get(TemporarySnapshot, temporaryRef(order, 'tmp-snapshot'))) ?? (await takeSnapshot(cluster, order));
   if (isStep(snapshot)) return snapshot;
+  if (snapshot.metadata.deletionTimestamp ?? (await isOfEarlierSource(cluster, order, snapshot))) {
+    await cluster.delete(TemporarySnapshot, snapshot);
+    return working('Snapshot', `waiting for the earlier VolumeSnapshot ${snapshot.metadata.name} to be deleted`);
+  }
   const phase = snapshot.status?.creationTime ? 'SnapshotClone' : 'Snapshot';
   const obstacle = whySnapshotNotReady(snapshot, phase, 'delete it to have another taken');
   if (obstacle) return obstacle;
@@ -75,7 +83,8 @@ async function planSnapshot(cluster: Cluster, order: PopulatorOrder): Promise<Cl
 async function takeSnapshot(cluster: Cluster, order: PopulatorOrder): Promise<Snapshot | Step> {
   const { source, driver, profile } = order;
   const claim = await cluster.get(SourceClaim, source);
-  const obstacle = claim ? await whyClaimNotReady(cluster, claim, 'Snapshot') : withoutSource(source);
+  if (!claim) return withoutSource(source);
+  const obstacle = await whyClaimNotReady(cluster, claim, 'Snapshot');
   if (obstacle) return obstacle;
   const className =
     (await snapshotClassFor(cluster, driver, profile?.status?.snapshotClass)) ??
@@ -88,7 +97,11 @@ async function takeSnapshot(cluster: Cluster, order: PopulatorOrder): Promise<Sn
   const ref = temporaryRef(order, 'tmp-snapshot');
   const { labels, annotations } = marksFor(order);
   const made = await cluster.create(TemporarySnapshot, {
-    metadata: { ...ref, labels: { ...CDI_LABELS, ...labels }, annotations },
+    metadata: {
+      ...ref,
+      labels: { ...CDI_LABELS, ...labels },
+      annotations: { ...annotations, [CLONE_NOTE.sourceUid]: claim.metadata.uid },
+    },
     spec: { volumeSnapshotClassName: className, source: { persistentVolumeClaimName: source.name } },
   });
   return made ?? working('Snapshot', `taking VolumeSnapshot ${ref.name}`);

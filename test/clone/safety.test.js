@@ -1,33 +1,15 @@
 import assert from 'node:assert/strict';
 import { randomBytes } from 'node:crypto';
-import { Api } from '../../adapters/kubernetes/api.ts';
+import { statSync } from 'node:fs';
+import { CDI } from '../support/cdi.js';
 import { afterTest } from '../support/cleanup.js';
-import { startProxy } from '../support/proxy.js';
 import { eventually, found } from '../support/wait.js';
+import { useWorldByHand } from './passes.js';
 import { cdi, MIB, noteOn, refOf, together, useWorld } from './world.js';
 
 describe('on-snapshot-ready, pass by pass', () => {
-  const world = useWorld({ loop: false });
-  const passUntil = (target, isThere, runtime) =>
-    eventually(async () => {
-      const reply = await world.pass(target, runtime);
-      assert.ok(await isThere(reply), JSON.stringify({ ...reply, reads: undefined }));
-      return reply;
-    });
-  const reach = (target, phase) =>
-    passUntil(target, async () => noteOn(await world.cluster.get(target), 'clonePhase') === phase);
-  const finish = (target) => passUntil(target, ({ outcome }) => outcome === 'unchanged');
-  const temporary = async (target, kind) => (await world.temporaries(target)).find((each) => each.kind === kind);
+  const { world, passUntil, reach, finish, temporary, boundTemporary, throughProxy } = useWorldByHand();
   const volumeOf = ({ spec }) => ({ apiVersion: 'v1', kind: 'PersistentVolume', metadata: { name: spec.volumeName } });
-  const boundTemporary = async (target) =>
-    world.until(await temporary(target, 'PersistentVolumeClaim'), ({ status }) => status.phase === 'Bound');
-
-  async function throughProxy(intercept) {
-    const proxy = Object.assign(await startProxy(world.cluster, world.runtime.kubeconfig), { intercept });
-    const api = new Api({ kubeconfig: proxy.kubeconfig });
-    afterTest(() => api.close());
-    return { ...world.runtime, api };
-  }
 
   const deletedIn = (phase, strategy) => async () => {
     const source = await world.addSource();
@@ -205,6 +187,22 @@ describe('on-snapshot-ready, pass by pass', () => {
       await reach(stopped, 'Error');
       await eventually(async () => (await world.temporaries(stopped)).length === 0);
     },
+  });
+
+  it("prefers the CDI object's strategy to the profile's, and preallocates as that says", async () => {
+    const spec = { cloneStrategyOverride: 'copy', config: { preallocation: true } };
+    const installation = await world.cluster.create({ apiVersion: CDI, kind: 'CDI', metadata: { name: 'cdi' }, spec });
+    afterTest(() => world.cluster.delete(installation));
+    const source = await world.addSource();
+    const storageClassName = await world.addProfiledClass({ cloneStrategy: 'csi-clone' });
+    const target = await world.clone(source, { storageClassName, storage: '8Mi' });
+    await finish(target);
+    const claim = await world.cloned(target, source, 'copy');
+    assert.deepEqual(
+      [noteOn(claim, 'storage.preallocation'), noteOn(claim, 'cloneFallbackReason')],
+      ['true', undefined],
+    );
+    assert.ok(512 * statSync(await world.node.pathOf(claim)).blocks >= 7 * MIB);
   });
 
   it('ends the same when the answer to every write is lost', async () => {

@@ -83,6 +83,15 @@ describe('on-snapshot-ready', () => {
       ]);
     },
 
+    async 'copies a snapshot into another volume mode, or into a class that cannot expand'() {
+      const snapshot = await world.addSnapshot(await world.addSource());
+      const storageClassName = await world.node.addClass({ allowVolumeExpansion: false });
+      await Promise.all([
+        fallsBack(snapshot, { volumeMode: 'Block' }, 'IncompatibleVolumeModes', /volume modes/),
+        fallsBack(snapshot, { storageClassName, storage: '8Mi' }, 'NoVolumeExpansion', /No volume expansion/),
+      ]);
+    },
+
     async 'copies a snapshot of another driver by way of a restored claim'() {
       const snapshot = await world.addSnapshot(await world.addSource());
       const storageClassName = await world.node.addClass({ provisioner: 'other.example.com' });
@@ -119,6 +128,8 @@ describe('on-snapshot-ready', () => {
         /cannot clone a snapshot/,
       );
       await world.phase(await world.clone({ ...source, kind: 'Pod' }), 'Error', /spec.source.kind/);
+      const inTree = await world.node.addClass({ provisioner: 'kubernetes.io/no-provisioner' });
+      await world.phase(await world.clone(source, { storageClassName: inTree }), 'Error', /has no CSI driver/);
       await world.cluster.patch(small, { metadata: { annotations: { [cdi('permissiveClone')]: 'true' } } });
       assert.equal(noteOn(await world.cloned(small, source, 'snapshot'), 'cloneError'), undefined);
     },
@@ -167,6 +178,17 @@ describe('on-snapshot-ready', () => {
       }
       await world.cluster.delete(pod);
       for (const target of targets) await world.cloned(target, source, noteOn(target, 'cloneType'));
+    },
+
+    async 'for a pod that has the source as a device'() {
+      const source = await world.addSource({ volumeMode: 'Block' });
+      const pod = await world.addPod(source, {
+        container: { volumeDevices: [{ name: 'disk', devicePath: '/dev/disk' }] },
+      });
+      const target = await world.clone(source, { strategy: 'copy', volumeMode: 'Block' });
+      await world.phase(target, 'HostClone', new RegExp(pod.metadata.name));
+      await world.cluster.delete(pod);
+      await world.cloned(target, source, 'copy');
     },
 
     async 'for the first consumer, or binding at once by a Job when asked to'() {

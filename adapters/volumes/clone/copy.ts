@@ -41,7 +41,6 @@ export async function fillByCopy(cluster: Cluster, order: Order, jobs: Jobs): Pr
   }
 
   // A writer that arrives during the copy would tear it, so the copy starts over when the writer has gone.
-  // A source that is being deleted stays for as long as the Job has it.
   if (obstacle && !source.isGoing) await stopJob();
   const job = await runWork(cluster, order, {
     jobs,
@@ -50,8 +49,12 @@ export async function fillByCopy(cluster: Cluster, order: Order, jobs: Jobs): Pr
     growsDisk: hasRoomToGrow(order, claim),
     obstacle: () => Promise.resolve(obstacle && { reason: 'CloneSourceNotReady', message: 'the source is not ready' }),
   });
-  if (job.is !== 'succeeded') return obstacle ?? stepOf(order, job, 'HostClone');
-  return markFilled(cluster, claim, { [CLONE_NOTE.preallocated]: String(order.preallocation) });
+  if (job.is === 'succeeded')
+    return markFilled(cluster, claim, { [CLONE_NOTE.preallocated]: String(order.preallocation) });
+  const step = stepOf(order, job, 'HostClone');
+  // A source that is being deleted stays for as long as the Job has a pod, so only a Job that gets on may keep it.
+  if (source.isGoing && step.outcome.event !== 'none') await stopJob();
+  return obstacle ?? step;
 }
 
 async function original(cluster: Cluster, { source }: Order): Promise<Readable | Step> {
@@ -64,7 +67,7 @@ async function original(cluster: Cluster, { source }: Order): Promise<Readable |
 
 /** A snapshot cannot be mounted, so it is first restored on its own storage. */
 async function restored(cluster: Cluster, order: Order): Promise<Readable | Step> {
-  const stage = { phase: 'SnapshotClone', prefix: 'tmp-source-pvc' } as const;
+  const stage = { phase: 'SnapshotClone', prefix: 'tmp-source-pvc', filledFrom: 'VolumeSnapshot' } as const;
   const claim = await ensureClaim(cluster, order, stage, () => planRestore(cluster, order));
   if (isStep(claim)) return claim;
   if (claim.status?.phase !== 'Bound') {

@@ -22,6 +22,8 @@ export const CLONE_NOTE = {
   source: 'kube-reflex.dev/clone-source',
   /** On a temporary claim: the size of what it was made from. */
   sourceBytes: 'kube-reflex.dev/clone-source-bytes',
+  /** On what a driver makes from a PVC: the uid of that PVC. */
+  sourceUid: 'kube-reflex.dev/clone-source-uid',
   /** On a PV: the uid of the claim that it was filled for. */
   filledFor: 'kube-reflex.dev/filled-for',
 } as const;

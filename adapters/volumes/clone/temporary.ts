@@ -1,6 +1,6 @@
 /** The objects that a clone makes in its source's namespace: their names and marks, and their removal. */
 import { createHash } from 'node:crypto';
-import { ANNOTATION, CDI_LABELS, FILESYSTEM_LABELS, refOf } from '../../cdi/index.ts';
+import { ANNOTATION, CDI_LABELS, FILESYSTEM_LABELS, isFinished, refOf } from '../../cdi/index.ts';
 import type { Cluster, Manifest, Ref, Resource, Seen, View } from '../../reconciler/index.ts';
 import { Warning } from '../job-views.ts';
 import { CLONE_NOTE, OWNER_LABEL, TARGET_LABEL } from './names.ts';
@@ -16,7 +16,7 @@ import {
   working,
 } from './order.ts';
 import { labelOf } from './source.ts';
-import { TemporaryClaim, type TemporaryJob } from './views.ts';
+import { SourceClaim, TemporaryClaim, TemporaryJob } from './views.ts';
 
 const PREFIXES = ['tmp-pvc', 'tmp-source-pvc', 'tmp-snapshot', 'volume-clone-source'] as const;
 
@@ -39,7 +39,15 @@ export interface ClaimPlan {
   readonly wishes?: Wishes;
   readonly bytes: number;
   readonly sourceBytes: number;
+  readonly sourceUid?: string;
   readonly dataSourceRef?: { readonly apiGroup?: string; readonly kind: string; readonly name: string };
+}
+
+interface Stage {
+  readonly phase: Phase;
+  readonly prefix?: 'tmp-source-pvc';
+  /** What the driver fills the claim from. Without it, the claim starts empty. */
+  readonly filledFrom?: CloneSource['kind'];
 }
 
 export function temporaryRef(
@@ -70,24 +78,42 @@ export function namersOf(kind: string, views: readonly View[]): { view: View; na
   return views.map((view) => ({ view, name: `${kind}.name`, namespace: `${kind}.namespace` }));
 }
 
-/** The claim, made by `plan` if there is none. */
+/** The claim, made by `plan` if there is none. One that cannot come to hold the source is replaced. */
 export async function ensureClaim(
   cluster: Cluster,
   order: Order,
-  { phase, prefix }: { phase: Phase; prefix?: 'tmp-source-pvc' },
+  { phase, prefix, filledFrom }: Stage,
   plan: () => Promise<ClaimPlan | Step>,
 ): Promise<TemporaryClaim | Step> {
   const ref = temporaryRef(order, prefix);
   const found = await cluster.get(TemporaryClaim, ref);
-  if (found?.metadata.deletionTimestamp)
+  if (found) {
+    if (await canServe(cluster, order, found, filledFrom)) return found;
+    await cluster.delete(TemporaryClaim, found);
+    // Even a pod that has ended keeps its claims from going.
+    await removeTemporary(cluster, [TemporaryJob], { kind: order.target.kind, ...refOf(order.target) });
     return working(phase, `waiting for the earlier ${labelOf(found)} to be deleted`);
-  if (found) return found;
+  }
   const planned = await plan();
   if (isStep(planned)) return planned;
   return (
     (await cluster.create(TemporaryClaim, claimManifest(order, ref, planned))) ??
     working(phase, `making PVC ${ref.name}`)
   );
+}
+
+async function canServe(cluster: Cluster, order: Order, claim: TemporaryClaim, filledFrom?: string): Promise<boolean> {
+  if (claim.metadata.deletionTimestamp) return false;
+  if (isFinished(claim)) return true;
+  // The strategy can be edited, and a claim that was left empty for a copy is Bound just as a restored one is.
+  return claim.spec?.dataSourceRef?.kind === filledFrom && !(await isOfEarlierSource(cluster, order, claim));
+}
+
+/** A driver finds its source by name, so what was asked of a PVC that has been replaced may be of the next, still empty. */
+export async function isOfEarlierSource(cluster: Cluster, { source }: Order, { metadata }: Marked): Promise<boolean> {
+  const asked = metadata.annotations?.[CLONE_NOTE.sourceUid];
+  const present = asked === undefined ? undefined : await cluster.get(SourceClaim, source);
+  return present !== undefined && present.metadata.uid !== asked;
 }
 
 /** Waits for a temporary claim, passing on the newest Warning about it: its driver tells nowhere else what is wrong. */
@@ -161,6 +187,7 @@ function claimManifest(order: Order, ref: Ref, plan: ClaimPlan): Manifest {
         ...inherited(order.target.metadata.annotations),
         ...annotations,
         [CLONE_NOTE.sourceBytes]: String(plan.sourceBytes),
+        [CLONE_NOTE.sourceUid]: plan.sourceUid,
         [ANNOTATION.selectedNode]: plan.wishes ? undefined : order.node,
       },
     },

@@ -20,10 +20,10 @@ const CONTAINER = {
   volumeDevices: [{ name: 'string' }],
 } as const;
 
-/** What `marksFor` writes. */
+/** What a clone writes on its temporary objects. */
 export const markFields = {
   labels: stringFields(OWNER_LABEL, TARGET_LABEL),
-  annotations: stringFields(CLONE_NOTE.target, CLONE_NOTE.source),
+  annotations: { ...stringFields(CLONE_NOTE.target, CLONE_NOTE.source, CLONE_NOTE.sourceUid), ...finishedFields },
 };
 
 /** The name and namespace of the target, for each kind that can be one. */
@@ -109,11 +109,17 @@ export const TemporaryClaim = view({
       labels: markFields.labels,
       annotations: {
         ...markFields.annotations,
-        ...finishedFields,
         ...stringFields(CLONE_NOTE.sourceBytes, CLONE_NOTE.preallocated),
       },
     },
-    spec: { storageClassName: 'string', volumeMode: 'string', volumeName: 'string', resources: { requests: STORAGE } },
+    spec: {
+      storageClassName: 'string',
+      accessModes: ['string'],
+      volumeMode: 'string',
+      volumeName: 'string',
+      resources: { requests: STORAGE },
+      dataSourceRef: { kind: 'string' },
+    },
     status: { phase: 'string', capacity: STORAGE, conditions: [{ type: 'string', status: 'string' }] },
   },
 });

@@ -2,37 +2,58 @@
  * Storage with no CSI driver ignores `dataSourceRef`, and would give the PVC an empty volume. So the copy comes first,
  * into a temporary claim, and the PVC is then made with that volume's name.
  */
-import { ANNOTATION, FINISHED_MARK, isFinished, refOf } from '../../../adapters/cdi/index.ts';
+import { ANNOTATION, FINISHED_MARK, isFinished, refOf, StorageClass } from '../../../adapters/cdi/index.ts';
 import { blocked, type Cluster, done } from '../../../adapters/reconciler/index.ts';
 import {
   CLONE_NOTE,
-  type CloneSource,
   fillByCopy,
   isAtHome,
   isFilledFor,
   isHeldBy,
   isStep,
+  mayClone,
   type Order,
   OWNER_LABEL,
   rebind,
   requestOf,
   TemporaryClaim,
+  temporaryRef,
   volumeOf,
   working,
 } from '../../../adapters/volumes/clone/index.ts';
-import type { Storage } from '../claim/render.ts';
 import type { Progress } from '../progress.ts';
 import type { ClaimExtras } from '../sources/index.ts';
-import { Claim, CLAIM_VERSION, type ClaimSpec, contentTypeOf, DataVolume } from '../views.ts';
-import { misfit } from './fit.ts';
+import { Claim, CLAIM_VERSION, type ClaimSpec, contentTypeOf, DataVolume, wishesOf } from '../views.ts';
+import { misfit, type Setting } from './fit.ts';
 import { holdFinalizer, progressOf } from './marks.ts';
 import { cloneJobs } from './views.ts';
 
 const FALLBACK = 'In tree storage class does not support snapshot/clone';
 
-export interface Plan extends Storage {
-  readonly source: CloneSource;
+interface Plan extends Setting {
   readonly spec: ClaimSpec;
+}
+
+/** A copy that has begun keeps its class, modes and size, so it can finish when its source is no longer there to measure. */
+export async function resumeCopy(
+  cluster: Cluster,
+  volume: DataVolume,
+  setting: Setting,
+): Promise<ClaimExtras | Progress | undefined> {
+  const begun = await cluster.get(TemporaryClaim, temporaryRef({ target: volume, source: setting.source }));
+  if (begun?.metadata.deletionTimestamp) await removeJob(cluster, volume, setting);
+  if (!begun || begun.metadata.deletionTimestamp) return undefined;
+  const { storageClassName, accessModes, volumeMode, resources } = begun.spec ?? {};
+  const storageClass = await cluster.get(StorageClass, { name: storageClassName ?? '' });
+  const wishes = wishesOf(volume);
+  const spec = {
+    ...wishes,
+    storageClassName,
+    accessModes,
+    volumeMode,
+    resources: { ...wishes.resources, ...resources },
+  };
+  return copyFirst(cluster, volume, { ...setting, storageClass, spec });
 }
 
 /** Holds the PVC back until its volume is filled. */
@@ -47,6 +68,8 @@ export async function copyFirst(cluster: Cluster, volume: DataVolume, plan: Plan
   await cluster.event(volume, { type: 'Warning', reason: 'NoPopulator', message });
   const filled = await fillByCopy(cluster, order, cloneJobs);
   if (isStep(filled)) return progressOf(volume, filled);
+  // The PVC may be refused for long, and until then the Job's pod would keep the source from being deleted.
+  await removeJob(cluster, volume, plan);
 
   const filledVolume = await volumeOf(cluster, filled);
   if (!filledVolume || !isHeldBy(filledVolume, filled)) {
@@ -54,12 +77,14 @@ export async function copyFirst(cluster: Cluster, volume: DataVolume, plan: Plan
     await cluster.delete(TemporaryClaim, filled);
     return progressOf(volume, working('Pending', 'starting over'));
   }
-  const { storageClassName, resources } = filled.spec ?? {};
+  const { storageClassName, accessModes, volumeMode, resources } = filled.spec ?? {};
   return {
     usePopulator: false,
     size: resources?.requests?.storage,
     spec: {
       storageClassName,
+      accessModes,
+      volumeMode,
       resources: { ...plan.spec.resources, ...resources },
       volumeName: filledVolume.metadata.name,
     },
@@ -75,7 +100,8 @@ export async function handOver(cluster: Cluster, volume: DataVolume, claim: Clai
     (each) =>
       named && isHeldBy(named, each) && isFinished(each) && each.metadata.name === `tmp-pvc-${volume.metadata.uid}`,
   );
-  if (filled) return { ...progressOf(volume, await rebind(cluster, filled, claim)), claim };
+  if (filled && (await mayTake(cluster, volume, filled)))
+    return { ...progressOf(volume, await rebind(cluster, filled, claim)), claim };
 
   const { name, annotations } = claim.metadata;
   if (claim.status?.phase === 'Bound' || annotations?.[CLAIM_VERSION] === undefined) {
@@ -86,9 +112,18 @@ export async function handOver(cluster: Cluster, volume: DataVolume, claim: Clai
       isFilling: false,
     };
   }
-  // The filled volume was lost before it was handed over. Reading again rules out a pass that handed it over just now.
+  // The volume or the grant was lost before the handover. Reading again rules out a pass that handed it over just now.
   if (!isFilledFor(await volumeOf(cluster, claim), claim)) await cluster.delete(Claim, claim);
   return { ...progressOf(volume, working('Pending', 'starting over')), claim };
+}
+
+function removeJob(cluster: Cluster, volume: DataVolume, { source }: Setting): Promise<void> {
+  return cloneJobs.remove(cluster, volume.metadata, { namespace: source.namespace });
+}
+
+function mayTake(cluster: Cluster, volume: DataVolume, filled: TemporaryClaim): Promise<boolean> {
+  const [, name] = filled.metadata.annotations?.[CLONE_NOTE.source]?.split('/') ?? [];
+  return mayClone(cluster, refOf(volume).namespace, { namespace: refOf(filled).namespace, name });
 }
 
 async function awaitBinding(

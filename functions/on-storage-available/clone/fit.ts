@@ -29,6 +29,10 @@ interface Measures {
   readonly overhead?: number;
 }
 
+export interface Setting extends Storage {
+  readonly source: CloneSource;
+}
+
 export interface Fit {
   readonly spec: ClaimSpec;
   /** The claim is smaller than its source, and may be: the source's size includes a file system, and its own none. */
@@ -38,8 +42,7 @@ export interface Fit {
 export async function fitTo(
   cluster: Cluster,
   volume: DataVolume,
-  storage: Storage,
-  source: CloneSource,
+  { source, ...storage }: Setting,
 ): Promise<Fit | Progress> {
   const isSized = wishesOf(volume).resources?.requests?.storage !== undefined;
   const measures = await (source.kind === 'VolumeSnapshot'

@@ -7,10 +7,10 @@ import { staticExtras } from '../claim/static.ts';
 import { isProgress, type Progress, refusal } from '../progress.ts';
 import type { ClaimExtras, Source } from '../sources/index.ts';
 import { DataVolume } from '../views.ts';
-import { copyFirst, handOver } from './direct.ts';
-import { fitTo } from './fit.ts';
+import { copyFirst, handOver, resumeCopy } from './direct.ts';
+import { fitTo, type Setting } from './fit.ts';
 import { hasFinalizer, releaseFinalizer } from './marks.ts';
-import { followPopulator, populatorExtras } from './populator.ts';
+import { followPopulator, preparePopulator } from './populator.ts';
 import { isClone, resolveSource } from './resolve.ts';
 import { TEMPORARY_VIEWS } from './views.ts';
 
@@ -22,17 +22,7 @@ export const cloneSource: Source = {
     const isResolved = !('outcome' in source);
     await remove(cluster, refOf(volume), { keep: (object) => isResolved && isMadeFor(object, volume, source) });
     if (!isResolved) return refusal(source.outcome);
-    const fit = await fitTo(cluster, volume, storage, source);
-    if (isProgress(fit)) return fit;
-    if (!storage.storageClass && fit.spec.storageClassName === undefined) {
-      return refusal(
-        waiting('ErrClaimNotValid', 'a clone needs a StorageClass: mark one as the default', { event: 'Warning' }),
-      );
-    }
-    const mayPopulate = volume.metadata.annotations?.[ANNOTATION.usePopulator] !== 'false' && !fit.spec.volumeName;
-    if (mayPopulate && (await hasCsiDriver(cluster, storage.storageClass)))
-      return populatorExtras(volume, storage, source, fit);
-    return copyFirst(cluster, volume, { ...storage, source, spec: fit.spec }).catch((error: unknown) =>
+    return prepareFrom(cluster, volume, { ...storage, source }).catch((error: unknown) =>
       refusal(asRefusal(error).outcome),
     );
   },
@@ -46,6 +36,22 @@ export const cloneSource: Source = {
     if (volume) await releaseFinalizer(cluster, volume);
   },
 };
+
+async function prepareFrom(cluster: Cluster, volume: DataVolume, setting: Setting): Promise<ClaimExtras | Progress> {
+  const resumed = await resumeCopy(cluster, volume, setting);
+  if (resumed) return resumed;
+  const fit = await fitTo(cluster, volume, setting);
+  if (isProgress(fit)) return fit;
+  if (!setting.storageClass && fit.spec.storageClassName === undefined) {
+    return refusal(
+      waiting('ErrClaimNotValid', 'a clone needs a StorageClass: mark one as the default', { event: 'Warning' }),
+    );
+  }
+  const mayPopulate = volume.metadata.annotations?.[ANNOTATION.usePopulator] !== 'false' && !fit.spec.volumeName;
+  return mayPopulate && (await hasCsiDriver(cluster, setting.storageClass))
+    ? preparePopulator(cluster, volume, setting, fit)
+    : copyFirst(cluster, volume, { ...setting, spec: fit.spec });
+}
 
 /** A restored volume that is reserved for the PVC needs no source. */
 async function reservedExtras(

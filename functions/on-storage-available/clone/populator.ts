@@ -13,11 +13,10 @@ import {
   temporaryRef,
 } from '../../../adapters/volumes/clone/index.ts';
 import { awaitsConsumer, storageOf, unbound } from '../claim/binding.ts';
-import type { Storage } from '../claim/render.ts';
 import type { Progress } from '../progress.ts';
 import type { ClaimExtras } from '../sources/index.ts';
 import { Claim, type DataVolume } from '../views.ts';
-import type { Fit } from './fit.ts';
+import type { Fit, Setting } from './fit.ts';
 import { holdFinalizer, mirrorStrategy, progressOf } from './marks.ts';
 import { resolveSource } from './resolve.ts';
 import { TEMPORARY_VIEWS, VolumeCloneSource } from './views.ts';
@@ -26,7 +25,14 @@ import { TEMPORARY_VIEWS, VolumeCloneSource } from './views.ts';
 const NOT_UNDER_WAY = [undefined, 'Pending', 'Error'];
 const PASSING = ['SnapshotNotReady', 'CloneSourceNotReady', 'WaitForFirstConsumer'];
 
-export function populatorExtras(volume: DataVolume, { config }: Storage, source: CloneSource, fit: Fit): ClaimExtras {
+/** The VolumeCloneSource comes first: without the name in it, a grant for one name would refuse the PVC. */
+export async function preparePopulator(
+  cluster: Cluster,
+  volume: DataVolume,
+  { config, source }: Setting,
+  fit: Fit,
+): Promise<ClaimExtras> {
+  await applyCloneSource(cluster, volume, source);
   const order = { target: volume, source };
   const dataSourceRef = {
     apiGroup: CDI_GROUP,
@@ -58,13 +64,7 @@ export async function followPopulator(cluster: Cluster, volume: DataVolume, clai
   return { ...progressOf(volume, { phase, outcome: outcomeOn(claim) }), claim };
 }
 
-async function pointAtSource(
-  cluster: Cluster,
-  volume: DataVolume,
-  claim: Claim,
-): Promise<{ outcome: Outcome } | undefined> {
-  const source = await resolveSource(cluster, volume);
-  if ('outcome' in source) return source;
+async function applyCloneSource(cluster: Cluster, volume: DataVolume, source: CloneSource): Promise<void> {
   const order = { target: volume, source };
   const isHome = isAtHome(order);
   if (!isHome) await holdFinalizer(cluster, volume);
@@ -87,17 +87,28 @@ async function pointAtSource(
       ...(isHome && { preallocation, priorityClassName }),
     },
   });
+}
+
+async function pointAtSource(
+  cluster: Cluster,
+  volume: DataVolume,
+  claim: Claim,
+): Promise<{ outcome: Outcome } | undefined> {
+  const target = { kind: volume.kind, ...refOf(volume) };
+  const source = await resolveSource(cluster, volume);
+  if ('outcome' in source) {
+    // Left there, the VolumeCloneSource would keep a cron from ever collecting its image.
+    if (source.outcome.reason === 'CloneNotAuthorized') await removeTemporary(cluster, TEMPORARY_VIEWS, target);
+    return source;
+  }
+  await applyCloneSource(cluster, volume, source);
+  const isHome = isAtHome({ target: volume, source });
   await cluster.patch(Claim, claim, {
     metadata: { annotations: { [CLONE_NOTE.sourceNamespace]: isHome ? null : source.namespace } },
   });
-  await removeTemporary(
-    cluster,
-    TEMPORARY_VIEWS,
-    { kind: volume.kind, namespace, name },
-    {
-      keep: (object) => object.kind === VolumeCloneSource.kind && isMadeFor(object, volume, source),
-    },
-  );
+  await removeTemporary(cluster, TEMPORARY_VIEWS, target, {
+    keep: (object) => object.kind === VolumeCloneSource.kind && isMadeFor(object, volume, source),
+  });
   return undefined;
 }
 
@@ -105,7 +116,7 @@ async function pointAtSource(
 function outcomeOn({ metadata: { annotations: notes = {} } }: Claim): Outcome {
   const [state, reason] = notes[CLONE_NOTE.obstacle]?.split('/') ?? [];
   const message = notes[CLONE_NOTE.error] ?? notes[CLONE_NOTE.boundMessage] ?? '';
-  // The PVC is made just before the VolumeCloneSource.
+  // This pass has made the VolumeCloneSource again.
   if (!reason || reason === 'NoVolumeCloneSource') return waiting('CloneScheduled', message, { event: 'none' });
   return state === 'blocked'
     ? blocked(reason, message)

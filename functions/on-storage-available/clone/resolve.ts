@@ -50,7 +50,8 @@ async function follow(cluster: Cluster, home: string, named: Named, isFirst = tr
   const label = `DataSource ${ref.namespace}/${ref.name}`;
   const found = await cluster.get(DataSource, ref);
   const { pvc, snapshot, dataSource } = found?.spec?.source ?? {};
-  if (pvc ?? snapshot) return { pvc, snapshot };
+  const beside = (each?: Named): Named | undefined => each && { ...each, namespace: each.namespace || ref.namespace };
+  if (pvc ?? snapshot) return { pvc: beside(pvc), snapshot: beside(snapshot) };
   if (!dataSource) {
     const message = found ? `${label} has no source yet` : `${label} doesn't exist`;
     return { outcome: waiting('CloneWithoutSource', message, { event: 'Warning' }) };
