@@ -2,7 +2,7 @@ import { blocked, type Cluster, type Outcome } from '../../adapters/reconciler/i
 import { collectGarbage, relabelImports, takeUp } from './imports/collect.ts';
 import { keepImported } from './imports/index.ts';
 import { claimDataSource, copyToServe, pointDataSource } from './managed-source.ts';
-import { RECORD } from './names.ts';
+import { CDI_FINALIZER, RECORD } from './names.ts';
 import { poll } from './poll/index.ts';
 import { writtenRecord } from './records.ts';
 import { cleanUpAfter } from './retention.ts';
@@ -11,7 +11,7 @@ import { haltedStatus, outcomeOf, statusOf } from './status.ts';
 import { Cron } from './views.ts';
 
 export async function reconcileCron(found: Cron, cluster: Cluster): Promise<Outcome> {
-  if (found.metadata.deletionTimestamp) return cleanUpAfter(found.metadata, cluster);
+  if (found.metadata.deletionTimestamp) return letGo(cluster, found);
   const fault = faultIn(found);
   if (fault) return halt(cluster, found, blocked('InvalidSpec', fault));
   const managed = await claimDataSource(cluster, found);
@@ -36,6 +36,13 @@ export async function reconcileCron(found: Cron, cluster: Cluster): Promise<Outc
   const imports = await relabelImports(cluster, cron);
   if (served && current?.usableAs) await collectGarbage(cluster, cron, imports, served);
   return outcomeOf(facts);
+}
+
+async function letGo(cluster: Cluster, cron: Cron): Promise<Outcome> {
+  const outcome = await cleanUpAfter(cron.metadata, cluster);
+  const finalizers = cron.metadata.finalizers?.filter((each) => each !== CDI_FINALIZER);
+  await cluster.patch(Cron, cron, { metadata: { finalizers } });
+  return outcome;
 }
 
 async function halt(cluster: Cluster, cron: Cron, outcome: Outcome): Promise<Outcome> {

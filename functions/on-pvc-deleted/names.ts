@@ -5,6 +5,9 @@ export const CRON_LABEL = 'cdi.kubevirt.io/dataImportCron';
 /** Marks what goes when its cron does. */
 export const CLEANUP_LABEL = 'cdi.kubevirt.io/dataImportCron.cleanup';
 
+/** Early releases of CDI put it on each cron, and nothing else would take it off. */
+export const CDI_FINALIZER = 'cdi.kubevirt.io/dataImportCronFinalizer';
+
 export const NOTE = {
   desiredDigest: 'cdi.kubevirt.io/storage.import.sourceDesiredDigest',
   streamReference: 'cdi.kubevirt.io/storage.import.imageStreamDockerRef',
@@ -23,4 +26,5 @@ export const RECORD = {
   poll: 'kube-reflex.dev/poll',
   lastImport: 'kube-reflex.dev/last-import',
   snapshotSource: 'kube-reflex.dev/snapshot-source',
+  template: 'kube-reflex.dev/template',
 } as const;

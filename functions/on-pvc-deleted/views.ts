@@ -47,6 +47,7 @@ export const Cron = view({
   statusSubresource: false,
   fields: {
     metadata: {
+      finalizers: ['string'],
       labels: STRINGS,
       annotations: stringFields(
         NOTE.desiredDigest,
@@ -98,7 +99,7 @@ export const DataVolume = view({
   kind: 'DataVolume',
   scope: 'namespaces',
   fields: {
-    metadata: { labels: STRINGS, annotations: stringFields(NOTE.lastUse, ANNOTATION.prePopulated) },
+    metadata: { labels: STRINGS, annotations: stringFields(NOTE.lastUse, ANNOTATION.prePopulated, RECORD.template) },
     status: {
       phase: 'string',
       conditions: [{ type: 'string', status: 'string', reason: 'string', message: 'string' }],
@@ -136,7 +137,7 @@ export const Snapshot = view({
       labels: STRINGS,
       annotations: stringFields(NOTE.lastUse, NOTE.sourceVolumeMode, NOTE.advisedRestoreSize, RECORD.snapshotSource),
     },
-    spec: { volumeSnapshotClassName: 'string' },
+    spec: { volumeSnapshotClassName: 'string', source: { volumeSnapshotContentName: 'string' } },
     status: { readyToUse: 'boolean', creationTime: 'string', restoreSize: 'quantity', error: { message: 'string' } },
   },
 });

@@ -3,7 +3,6 @@ import assert from 'node:assert/strict';
 import { useWorldByHand } from './by-hand.js';
 import {
   cdi,
-  claimOf,
   CRON_LABEL,
   DESIRED,
   nameFor,

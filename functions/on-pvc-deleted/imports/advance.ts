@@ -1,5 +1,5 @@
 /** Takes one import a step towards a usable copy in the wanted format, from whatever is left of it. */
-import { ANNOTATION } from '../../../adapters/cdi/index.ts';
+import { ANNOTATION, isFinished } from '../../../adapters/cdi/index.ts';
 import { blocked, type Cluster, done, waiting } from '../../../adapters/reconciler/index.ts';
 import { refusalFor } from '../grant.ts';
 import { belongsTo } from '../labels.ts';
@@ -7,8 +7,8 @@ import { NOTE } from '../names.ts';
 import { Claim, type Cron, DataVolume, Snapshot, sourceClaimOf } from '../views.ts';
 import { claimStateOf, type Copies, isFailing, isHopelessSnapshot, isUsable } from './copies.ts';
 import type { Import } from './identity.ts';
-import { imageOf, snapshotManifest, volumeManifest } from './manifests.ts';
-import { remove } from './remove.ts';
+import { imageOf, isOfAnotherTemplate, snapshotManifest, volumeManifest } from './manifests.ts';
+import { canBeMadeAgain, remove } from './remove.ts';
 import { heldBy, inTheWay, NO_IMPORT, refused, type Standing, untilDeleted, untilRead } from './standing.ts';
 import { isMisplaced, type Storage } from './storage.ts';
 
@@ -44,7 +44,11 @@ function hasWrongClass({ spec, status }: Snapshot, { snapshotClass }: Storage): 
   return snapshotClass !== undefined && actual !== snapshotClass && (actual !== undefined || !status?.readyToUse);
 }
 
-async function takeSnapshot(cluster: Cluster, { cron, name, storage, copies }: Work, claim: Claim): Promise<Standing> {
+async function takeSnapshot(
+  cluster: Cluster,
+  { cron, name, digest, storage, copies }: Work,
+  claim: Claim,
+): Promise<Standing> {
   if (copies.snapshot) {
     const isOurs = copies.snapshot.metadata.deletionTimestamp ?? belongsTo(cron, copies.snapshot);
     if (!isOurs) return inTheWay('VolumeSnapshot', name, 'is of another snapshot class');
@@ -52,6 +56,8 @@ async function takeSnapshot(cluster: Cluster, { cron, name, storage, copies }: W
     return reader ? untilRead(reader, 'VolumeSnapshot', name) : untilDeleted('VolumeSnapshot', name);
   }
   if (isMisplaced(claim, storage) && belongsTo(cron, claim) && (!copies.volume || belongsTo(cron, copies.volume))) {
+    if (!(await canBeMadeAgain(cluster, cron, digest)))
+      return { outcome: done(), progress: NO_IMPORT, usableAs: 'pvc' };
     const reader = await remove(cluster, cron, copies, 'pvc');
     return reader ? untilRead(reader, 'PVC', name) : untilDeleted('PVC', name);
   }
@@ -83,8 +89,17 @@ async function fill(cluster: Cluster, work: Work): Promise<Standing> {
     if (state === 'unbound') return inTheWay('PVC', name, 'is not bound');
   }
   if (state === 'going') return untilDeleted('PVC', name);
-  if (!volume) return start(cluster, work);
+  return volume ? follow(cluster, work, volume) : start(cluster, work);
+}
 
+/** Tells how the DataVolume is doing, or removes one that will never fill its PVC. */
+async function follow(cluster: Cluster, { cron, name, copies }: Work, volume: DataVolume): Promise<Standing> {
+  const { claim } = copies;
+  // A cron is mended by making it anew, and would find the DataVolume that its mistake had stopped.
+  if (belongsTo(cron, volume) && isOfAnotherTemplate(cron, volume) && !(claim && isFinished(claim))) {
+    await remove(cluster, cron, copies, 'pvc');
+    return untilDeleted('DataVolume', name);
+  }
   // Such a DataVolume waits for a restore, and never fills a PVC itself.
   const isInert = !claim && volume.metadata.annotations?.[ANNOTATION.prePopulated] !== undefined;
   if (isInert && belongsTo(cron, volume)) await cluster.delete(DataVolume, volume);

@@ -62,12 +62,13 @@ function isOfAnotherClaim({ snapshot, claim }: Copies): boolean {
   return uid !== undefined && claim !== undefined && uid !== claim.metadata.uid;
 }
 
-/** Once it has been cut, a snapshot can become ready without its PVC. */
+/** Once it has been cut, as one that a backup restores was long ago, a snapshot can become ready without its PVC. */
 export function isHopelessSnapshot(copies: Copies): boolean {
   const { readyToUse, creationTime, error } = copies.snapshot?.status ?? {};
   if (!copies.snapshot) return false;
   if (isOfAnotherClaim(copies)) return true;
-  return !readyToUse && claimStateOf(copies) !== 'good' && (!creationTime || error !== undefined);
+  const isCut = Boolean(creationTime ?? copies.snapshot.spec?.source?.volumeSnapshotContentName);
+  return !readyToUse && claimStateOf(copies) !== 'good' && (!isCut || error !== undefined);
 }
 
 /** Whether its DataVolume or snapshot reports an error, even one that is being retried. */

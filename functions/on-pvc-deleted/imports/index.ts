@@ -7,7 +7,7 @@ import { Cron, sourceClaimOf } from '../views.ts';
 import { advance, type Work } from './advance.ts';
 import { type Copies, isFailing, isUsable, readCopies } from './copies.ts';
 import { currentImport, type Import, importOf, lastCopy, lastImport } from './identity.ts';
-import { remove } from './remove.ts';
+import { canBeMadeAgain, remove } from './remove.ts';
 import { type Standing, untilDeleted, untilRead } from './standing.ts';
 import { isMisplaced, type Storage, storageFor } from './storage.ts';
 
@@ -27,7 +27,7 @@ export async function keepImported(cluster: Cluster, cron: Cron): Promise<Curren
   }
   if (!work) return undefined;
   const standing = await advance(cluster, work);
-  if (isFailing(work.copies)) await fallBack(cluster, cron, work, storage);
+  if (isFailing(work.copies) || standing.outcome.event === 'Warning') await fallBack(cluster, cron, work, storage);
   return { ...chosen, ...standing };
 }
 
@@ -58,9 +58,13 @@ function isUnderWay({ volume, claim }: Copies): boolean {
 }
 
 /** When the class changes, the import is made again in the new one. The annotation moves once the old is gone. */
-async function leaveOldClass(cluster: Cluster, { cron, name, storage, copies }: Work): Promise<Standing | undefined> {
+async function leaveOldClass(
+  cluster: Cluster,
+  { cron, name, digest, storage, copies }: Work,
+): Promise<Standing | undefined> {
   const recorded = cron.metadata.annotations?.[NOTE.storageClass];
   if (!recorded || !storage.className || recorded === storage.className) return undefined;
+  if (!(await canBeMadeAgain(cluster, cron, digest))) return undefined;
   const { volume, claim, snapshot } = copies;
   const ownsClaim = belongsTo(cron, volume ?? claim) && (!claim || isMisplaced(claim, storage));
   const claimReader = ownsClaim && (await remove(cluster, cron, copies, 'pvc'));
@@ -71,7 +75,7 @@ async function leaveOldClass(cluster: Cluster, { cron, name, storage, copies }: 
   return belongsTo(cron, snapshot) ? untilDeleted('VolumeSnapshot', name) : undefined;
 }
 
-/** While a newer import fails, the DataSource depends on the last one, so that too returns if it is deleted. */
+/** While a newer import fails or cannot begin, the DataSource depends on the last one, so that too returns if it is deleted. */
 async function fallBack(cluster: Cluster, cron: Cron, failing: Import, storage: Storage): Promise<void> {
   const last = lastImport(cron);
   const format = lastCopy(cron)?.format;

@@ -1,9 +1,18 @@
+import { createHash } from 'node:crypto';
 import { ANNOTATION, bytesOf, CDI_GROUP, CDI_LABELS, refOf } from '../../../adapters/cdi/index.ts';
 import type { Manifest } from '../../../adapters/reconciler/index.ts';
 import { kubeVirtLabels, labelsFrom } from '../labels.ts';
 import { NOTE, RECORD } from '../names.ts';
-import { writtenRecord } from '../records.ts';
-import { type Claim, claimTemplateOf, type Cron, type Snapshot, sourceClaimOf, templateOf } from '../views.ts';
+import { readRecord, writtenRecord } from '../records.ts';
+import {
+  type Claim,
+  claimTemplateOf,
+  type Cron,
+  type DataVolume,
+  type Snapshot,
+  sourceClaimOf,
+  templateOf,
+} from '../views.ts';
 import type { Import } from './identity.ts';
 import type { Storage } from './storage.ts';
 
@@ -29,6 +38,7 @@ export function volumeManifest(cron: Cron, { name, digest }: Import, storage: St
         ...(retain && { [ANNOTATION.retainAfterCompletion]: retain }),
         [ANNOTATION.bindImmediately]: 'true',
         [NOTE.storageClass]: storage.className,
+        [RECORD.template]: writtenRecord({ hash: templateHash(cron) }),
       },
     },
     spec: {
@@ -37,6 +47,18 @@ export function volumeManifest(cron: Cron, { name, digest }: Import, storage: St
       ...(needsMode && { storage: { ...spec.storage, accessModes: ['ReadWriteOnce'] } }),
     },
   };
+}
+
+export function isOfAnotherTemplate(cron: Cron, { metadata }: DataVolume): boolean {
+  const { hash } = readRecord(metadata.annotations?.[RECORD.template]);
+  return hash !== undefined && hash !== templateHash(cron);
+}
+
+function templateHash(cron: Cron): string {
+  return createHash('sha256')
+    .update(JSON.stringify(templateOf(cron)))
+    .digest('hex')
+    .slice(0, 16);
 }
 
 /** The URL, or for an image stream the reference that the last poll found. */

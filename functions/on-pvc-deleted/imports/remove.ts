@@ -1,10 +1,21 @@
 import { refOf } from '../../../adapters/cdi/index.ts';
 import type { Cluster } from '../../../adapters/reconciler/index.ts';
+import { refusalFor } from '../grant.ts';
 import { belongsTo } from '../labels.ts';
-import { Claim, type Cron, DataVolume, Snapshot } from '../views.ts';
+import { SourceClaim } from '../poll/in-cluster.ts';
+import { Claim, type Cron, DataVolume, Snapshot, sourceClaimOf } from '../views.ts';
 import { type Copies, isUsable } from './copies.ts';
 import type { Format } from './identity.ts';
 import { readerOf } from './readers.ts';
+
+/** The import of a PVC that is gone, or may no longer be cloned, is the only copy there will be. */
+export async function canBeMadeAgain(cluster: Cluster, cron: Cron, digest: string): Promise<boolean> {
+  const source = sourceClaimOf(cron);
+  if (!source) return true;
+  if (await refusalFor(cluster, cron, source, cron.spec?.serviceAccountName)) return false;
+  const { uid, deletionTimestamp } = (await cluster.get(SourceClaim, source))?.metadata ?? {};
+  return uid !== undefined && !deletionTimestamp && (!digest.startsWith('uid:') || `uid:${uid}`.startsWith(digest));
+}
 
 /** Deletes what is the cron's of one format of an import. If a clone is reading it, names that instead. */
 export async function remove(
