@@ -400,7 +400,6 @@ rules:
       - serviceaccounts
     verbs:
       - get
-      - list
   - apiGroups:
       - coordination.k8s.io
     resources:
@@ -409,7 +408,6 @@ rules:
       - create
       - delete
       - get
-      - list
       - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -585,7 +583,6 @@ rules:
       - namespaces
     verbs:
       - get
-      - list
   - apiGroups:
       - ''
     resources:
@@ -634,13 +631,11 @@ rules:
       - cdiconfigs
     verbs:
       - get
-      - list
   - apiGroups:
       - cdi.kubevirt.io
     resources:
       - cdis
     verbs:
-      - get
       - list
   - apiGroups:
       - cdi.kubevirt.io
@@ -676,13 +671,11 @@ rules:
       - storageprofiles
     verbs:
       - get
-      - list
   - apiGroups:
       - cdi.kubevirt.io
     resources:
       - volumeclonesources
     verbs:
-      - get
       - list
   - apiGroups:
       - config.openshift.io
@@ -704,13 +697,11 @@ rules:
       - imagestreams
     verbs:
       - get
-      - list
   - apiGroups:
       - snapshot.storage.k8s.io
     resources:
       - volumesnapshotclasses
     verbs:
-      - get
       - list
   - apiGroups:
       - snapshot.storage.k8s.io
@@ -774,7 +765,6 @@ rules:
       - namespaces
     verbs:
       - get
-      - list
   - apiGroups:
       - ''
     resources:
@@ -791,14 +781,12 @@ rules:
       - persistentvolumes
     verbs:
       - get
-      - list
       - patch
   - apiGroups:
       - ''
     resources:
       - pods
     verbs:
-      - get
       - list
   - apiGroups:
       - admissionregistration.k8s.io
@@ -834,13 +822,11 @@ rules:
       - cdiconfigs
     verbs:
       - get
-      - list
   - apiGroups:
       - cdi.kubevirt.io
     resources:
       - cdis
     verbs:
-      - get
       - list
   - apiGroups:
       - cdi.kubevirt.io
@@ -848,27 +834,23 @@ rules:
       - datavolumes
     verbs:
       - get
-      - list
   - apiGroups:
       - cdi.kubevirt.io
     resources:
       - storageprofiles
     verbs:
       - get
-      - list
   - apiGroups:
       - cdi.kubevirt.io
     resources:
       - volumeclonesources
     verbs:
       - get
-      - list
   - apiGroups:
       - snapshot.storage.k8s.io
     resources:
       - volumesnapshotclasses
     verbs:
-      - get
       - list
   - apiGroups:
       - snapshot.storage.k8s.io
@@ -876,7 +858,6 @@ rules:
       - volumesnapshotcontents
     verbs:
       - get
-      - list
   - apiGroups:
       - snapshot.storage.k8s.io
     resources:
@@ -930,7 +911,6 @@ rules:
       - configmaps
     verbs:
       - get
-      - list
   - apiGroups:
       - ''
     resources:
@@ -945,7 +925,6 @@ rules:
       - namespaces
     verbs:
       - get
-      - list
   - apiGroups:
       - ''
     resources:
@@ -969,7 +948,6 @@ rules:
     resources:
       - pods
     verbs:
-      - get
       - list
   - apiGroups:
       - ''
@@ -1019,7 +997,6 @@ rules:
     resources:
       - cdis
     verbs:
-      - get
       - list
   - apiGroups:
       - cdi.kubevirt.io
@@ -1027,7 +1004,6 @@ rules:
       - datasources
     verbs:
       - get
-      - list
   - apiGroups:
       - cdi.kubevirt.io
     resources:
@@ -1094,13 +1070,11 @@ rules:
       - imagestreams
     verbs:
       - get
-      - list
   - apiGroups:
       - snapshot.storage.k8s.io
     resources:
       - volumesnapshotclasses
     verbs:
-      - get
       - list
   - apiGroups:
       - snapshot.storage.k8s.io
@@ -1108,21 +1082,18 @@ rules:
       - volumesnapshotcontents
     verbs:
       - get
-      - list
   - apiGroups:
       - snapshot.storage.k8s.io
     resources:
       - volumesnapshots
     verbs:
       - get
-      - list
   - apiGroups:
       - storage.k8s.io
     resources:
       - csidrivers
     verbs:
       - get
-      - list
   - apiGroups:
       - storage.k8s.io
     resources:

@@ -24,6 +24,7 @@ const Cdi = view({
   apiVersion: CDI_VERSION,
   kind: 'CDI',
   scope: 'cluster',
+  only: 'list',
   fields: {
     metadata: { creationTimestamp: 'string' },
     spec: {
@@ -39,6 +40,7 @@ const CdiConfig = view({
   apiVersion: CDI_VERSION,
   kind: 'CDIConfig',
   scope: 'cluster',
+  only: 'get',
   fields: { spec: configFields },
 });
 

@@ -4,6 +4,7 @@ export const ImageStream = view({
   apiVersion: 'image.openshift.io/v1',
   kind: 'ImageStream',
   scope: 'namespaces',
+  only: 'get',
   fields: { status: { tags: [{ tag: 'string', items: [{ image: 'string', dockerImageReference: 'string' }] }] } },
 });
 

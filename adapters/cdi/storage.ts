@@ -34,17 +34,25 @@ export const StorageProfile = view({
   apiVersion: CDI_VERSION,
   kind: 'StorageProfile',
   scope: 'cluster',
+  only: 'get',
   fields: { metadata: { annotations: stringFields(ANNOTATION.minimumSize) }, status: profileFields },
 });
 export type StorageProfile = Seen<typeof StorageProfile>;
 
-export const CsiDriver = view({ apiVersion: 'storage.k8s.io/v1', kind: 'CSIDriver', scope: 'cluster', fields: {} });
+export const CsiDriver = view({
+  apiVersion: 'storage.k8s.io/v1',
+  kind: 'CSIDriver',
+  scope: 'cluster',
+  only: 'get',
+  fields: {},
+});
 
 export const SnapshotClass = view({
   apiVersion: 'snapshot.storage.k8s.io/v1',
   kind: 'VolumeSnapshotClass',
   scope: 'cluster',
   keys: { driver: 'driver' },
+  only: 'list',
   fields: { metadata: { annotations: stringFields(DEFAULT_SNAPSHOT_CLASS) }, driver: 'string' },
 });
 

@@ -38,6 +38,7 @@ export const JobPod = view({
   kind: 'Pod',
   scope: 'namespaces',
   labels: { [TASK_LABEL]: true },
+  only: 'list',
   fields: {
     metadata: { creationTimestamp: 'string', labels: stringFields(JOB_UID_LABEL, JOB_NAME_LABEL) },
     status: {
@@ -67,6 +68,7 @@ export const ClaimUser = view({
     { path: 'status.phase', isNot: 'Failed' },
   ],
   keys: { claim: 'spec.volumes.persistentVolumeClaim.claimName' },
+  only: 'list',
   fields: {},
 });
 
@@ -79,6 +81,7 @@ export const Warning = view({
   where: [{ path: 'type', is: 'Warning' }],
   keys: { about: 'involvedObject.uid' },
   selectable: ['type', 'involvedObject.uid'],
+  only: 'list',
   fields: { metadata: { creationTimestamp: 'string' }, reason: 'string', message: 'string' },
 });
 export type Warning = Seen<typeof Warning>;
@@ -90,6 +93,7 @@ export const JobNamespace = view({
   apiVersion: 'v1',
   kind: 'Namespace',
   scope: 'cluster',
+  only: 'get',
   fields: { metadata: { annotations: stringFields(UID_RANGE, GROUP_RANGE) } },
 });
 
@@ -98,5 +102,6 @@ export const ScratchClaim = view({
   apiVersion: 'v1',
   kind: 'PersistentVolumeClaim',
   scope: 'namespaces',
+  only: 'get',
   fields: { metadata: { ownerReferences: ownerFields } },
 });

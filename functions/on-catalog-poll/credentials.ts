@@ -13,6 +13,7 @@ export const ServiceAccount = view({
   apiVersion: 'v1',
   kind: 'ServiceAccount',
   scope: 'system-namespace',
+  only: 'get',
   fields: { imagePullSecrets: [{ name: 'string' }] },
 });
 

@@ -12,6 +12,7 @@ export const RecordLease = view({
   kind: 'Lease',
   scope: 'system-namespace',
   labels: LABELS,
+  only: 'get',
   fields: { metadata: { annotations: { [ANNOTATION]: 'string' } } },
 });
 

@@ -54,7 +54,8 @@ export async function chooseStrategy(cluster: Cluster, order: PopulatorOrder): P
 /** The class that a profile names if it is the driver's, or else the driver's own choice. */
 export async function snapshotClassFor(cluster: Cluster, driver: string, named?: string): Promise<string | undefined> {
   if (!named) return snapshotClassOf(cluster, driver);
-  return (await cluster.get(SnapshotClass, { name: named }))?.driver === driver ? named : undefined;
+  const classes = await cluster.list(SnapshotClass, { keys: { driver } });
+  return classes.some(({ metadata }) => metadata.name === named) ? named : undefined;
 }
 
 async function forClaim(cluster: Cluster, order: PopulatorOrder): Promise<Choice | Step> {

@@ -34,6 +34,7 @@ export const VolumeCloneSource = view({
   apiVersion: CDI_VERSION,
   kind: 'VolumeCloneSource',
   scope: 'namespaces',
+  only: 'get',
   fields: { spec: cloneSourceFields },
 });
 

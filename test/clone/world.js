@@ -66,7 +66,7 @@ class World extends Objects {
     const { image, dataDir } = this.node;
     const settings = { systemNamespace: 'kube-reflex', dataDir, insecureRegistries: [], image };
     const runtime = { api, kubeconfig, settings, log: process.env.TEST_LOG ? createLog() : silentLog };
-    await eventually(() => api.get({ apiVersion: CDI, resource: 'volumeclonesources' }, { query: { limit: 1 } }));
+    await eventually(() => api.get({ apiVersion: CDI, resource: 'cdis' }));
     if (!hasLoop) return runtime;
     const server = await Server.listen({ host: '127.0.0.1', port: 0 });
     const observe = (wakeUp, ending) => this.passes.push({ ...wakeUp, ...ending });

@@ -46,6 +46,7 @@ export const cloneSourceFields = {
 export const SourceClaim = view({
   ...CLAIM,
   name: 'SourceClaim',
+  only: 'get',
   fields: {
     metadata: { ownerReferences: ownerFields, annotations: stringFields(ANNOTATION.contentType) },
     spec: { storageClassName: 'string', volumeMode: 'string', volumeName: 'string', resources: { requests: STORAGE } },
@@ -59,6 +60,7 @@ export const SourceOwner = view({
   apiVersion: CDI_VERSION,
   kind: 'DataVolume',
   scope: 'namespaces',
+  only: 'get',
   fields: { status: { phase: 'string' } },
 });
 
@@ -74,6 +76,7 @@ export const SourceUser = view({
     ...Object.values(COPY_TASK).map((isNot) => ({ path: ['metadata', 'labels', TASK_LABEL], isNot })),
   ],
   keys: { claim: 'spec.volumes.persistentVolumeClaim.claimName' },
+  only: 'list',
   fields: {
     spec: {
       volumes: [{ name: 'string', persistentVolumeClaim: { claimName: 'string', readOnly: 'boolean' } }],
@@ -88,6 +91,7 @@ export type SourceUser = Seen<typeof SourceUser>;
 export const SourceSnapshot = view({
   ...SNAPSHOT,
   name: 'SourceSnapshot',
+  only: 'get',
   fields: { metadata: { annotations: stringFields(CLONE_NOTE.snapshotMode) }, status: SNAPSHOT_STATUS },
 });
 export type SourceSnapshot = Seen<typeof SourceSnapshot>;
@@ -96,6 +100,7 @@ export const SnapshotContent = view({
   apiVersion: SNAPSHOT.apiVersion,
   kind: 'VolumeSnapshotContent',
   scope: 'cluster',
+  only: 'get',
   fields: { spec: { driver: 'string', sourceVolumeMode: 'string' } },
 });
 
@@ -148,6 +153,7 @@ export const CloneVolume = view({
   apiVersion: 'v1',
   kind: 'PersistentVolume',
   scope: 'cluster',
+  only: 'get',
   fields: {
     metadata: { annotations: stringFields(CLONE_NOTE.filledFor, CLONE_NOTE.preallocated) },
     spec: { claimRef: { namespace: 'string', name: 'string', uid: 'string' }, csi: { driver: 'string' } },

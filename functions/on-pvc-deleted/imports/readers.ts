@@ -13,6 +13,7 @@ const CloneSource = view({
   kind: 'VolumeCloneSource',
   scope: 'namespaces',
   keys: { name: 'spec.source.name', kind: 'spec.source.kind' },
+  only: 'list',
   fields: {},
 });
 
@@ -24,6 +25,7 @@ const UnfilledClaim = view({
   scope: 'namespaces',
   where: [{ path: 'status.phase', is: 'Pending' }],
   keys: { name: 'spec.dataSourceRef.name', kind: 'spec.dataSourceRef.kind' },
+  only: 'list',
   fields: {},
 });
 
@@ -35,6 +37,7 @@ const TemporaryClaim = view({
   scope: 'namespaces',
   labels: { [TARGET_LABEL]: true },
   keys: { source: ['metadata', 'annotations', CLONE_NOTE.source] },
+  only: 'list',
   fields: {},
 });
 

@@ -9,6 +9,7 @@ export const CronProfile = view({
   apiVersion: CDI_VERSION,
   kind: 'StorageProfile',
   scope: 'cluster',
+  only: 'get',
   fields: {
     metadata: { annotations: stringFields(NOTE.preferReadWriteOnce, NOTE.snapshotClass) },
     status: { dataImportCronSourceFormat: 'string', snapshotClass: 'string' },

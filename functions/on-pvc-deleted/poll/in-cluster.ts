@@ -10,6 +10,7 @@ export const SourceClaim = view({
   apiVersion: 'v1',
   kind: 'PersistentVolumeClaim',
   scope: 'namespaces',
+  only: 'get',
   fields: {},
 });
 

@@ -32,6 +32,7 @@ export const Poller = view({
   kind: 'Pod',
   scope: 'namespaces',
   labels: { [TASK_LABEL]: TASK },
+  only: 'get',
   fields: {
     metadata: { annotations: stringFields(RECORD.poll) },
     status: {

@@ -11,6 +11,7 @@ export const AvailableVolume = view({
   scope: 'cluster',
   where: [{ path: 'status.phase', is: 'Available' }],
   keys: { class: 'spec.storageClassName' },
+  only: 'list',
   fields: {
     metadata: { labels: { '*': 'string' } },
     spec: { ...VOLUME_FIELDS, storageClassName: 'string', claimRef: { namespace: 'string', name: 'string' } },
@@ -25,6 +26,7 @@ export const ReservedVolume = view({
   kind: 'PersistentVolume',
   scope: 'cluster',
   keys: { claim: 'spec.claimRef.name' },
+  only: 'list',
   fields: { spec: { ...VOLUME_FIELDS, claimRef: { namespace: 'string', uid: 'string' } } },
 });
 

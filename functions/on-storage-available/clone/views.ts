@@ -21,6 +21,7 @@ export const DataSource = view({
   apiVersion: CDI_VERSION,
   kind: 'DataSource',
   scope: 'namespaces',
+  only: 'get',
   fields: { spec: { source: POINTER } },
 });
 

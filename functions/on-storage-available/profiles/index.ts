@@ -51,6 +51,7 @@ export const ClassVolume = view({
   kind: 'PersistentVolume',
   scope: 'cluster',
   keys: { class: 'spec.storageClassName' },
+  only: 'list',
   fields: { spec: { accessModes: ['string'], volumeMode: 'string' } },
 });
 

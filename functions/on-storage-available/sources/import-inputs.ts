@@ -6,7 +6,7 @@ const SECRET_POLL_SECONDS = 10;
 
 /** With no fields, only their metadata is ever fetched. */
 export const Secret = view({ apiVersion: 'v1', kind: 'Secret', scope: 'namespaces', fields: {} });
-export const ConfigMap = view({ apiVersion: 'v1', kind: 'ConfigMap', scope: 'namespaces', fields: {} });
+export const ConfigMap = view({ apiVersion: 'v1', kind: 'ConfigMap', scope: 'namespaces', only: 'get', fields: {} });
 
 /** The Job would name it too, but only this way does the import start as soon as it exists. */
 export async function missingInput(
