@@ -1,70 +1,121 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { Api, type CallOptions } from '../../adapters/kubernetes/api.ts';
-import type { ClusterChoice } from '../../adapters/kubernetes/kubeconfig.ts';
 import type { Address, KubeObject } from '../../adapters/kubernetes/objects.ts';
+import { isObject } from '../../adapters/runtime/json.ts';
 
-/** After its `write`th write has gone through, a run's pass is `killed`, or only never gets the answer. */
+/**
+ * - `killed`: the write goes through, and the pass neither goes on nor replies.
+ * - `unanswered`: the write goes through, and the pass is told that it failed.
+ * - `stalled`: the write is held back while other passes finish the work, and then the pass goes on.
+ */
+export const FAULT_KINDS = ['killed', 'unanswered', 'stalled'] as const;
+
 export interface Fault {
-  readonly is: 'killed' | 'unanswered';
-  readonly write: number;
+  readonly is: (typeof FAULT_KINDS)[number];
+  /** As `Run.writes` has it. */
+  readonly write: string;
+}
+
+/** One wake-up, from the moment that a function takes it. */
+export interface Pass {
+  readonly fn: string;
+  readonly run?: Run;
+  isKilled: boolean;
+  /** Breaks the connection to the event source, which then sends the wake-up again. */
+  hangUp(): void;
+}
+
+export const currentPass = new AsyncLocalStorage<Pass>();
+
+export function kill(pass: Pass): void {
+  pass.isKilled = true;
+  pass.hangUp();
 }
 
 /** One playing of a scenario. A pass belongs to it if its target is in the namespace, or is named after that. */
-export interface Run {
-  readonly namespace: string;
-  readonly fault?: Fault;
-  writes: number;
-}
-
-/** The real API server, with each run's fault put in. All requests of a pass carry its signal, which tells them apart. */
-export class FaultyApi extends Api {
-  readonly #passes = new WeakMap<AbortSignal, { run?: Run; isKilled: boolean }>();
+export class Run {
+  /** Each is numbered among its like, since the number of other writes before it differs from run to run. */
+  readonly writes: string[] = [];
+  /** The subjects that were woken, by function. */
+  readonly targets = new Map<string, Set<string>>();
+  /** Writes count, and the fault can strike, only while this holds. */
+  isArmed = false;
+  isStruck = false;
+  #resume?: () => void;
 
   constructor(
-    choice: ClusterChoice,
-    readonly runs: Set<Run>,
-  ) {
-    super(choice);
+    readonly namespace: string,
+    readonly fault?: Fault,
+  ) {}
+
+  async write<T>(pass: Pass, what: string, send: () => Promise<T>): Promise<T> {
+    if (this.#strikes(what, 'stalled')) {
+      pass.hangUp();
+      await new Promise<void>((resolve) => (this.#resume = resolve));
+    }
+    const answer = await send();
+    const isKilled = this.#strikes(what, 'killed');
+    const isCut = isKilled || this.#strikes(what, 'unanswered');
+    if (this.isArmed) this.writes.push(this.#next(what));
+    if (isKilled) kill(pass);
+    if (isCut) throw new Error('the test cut the connection');
+    return answer;
   }
 
-  override async get(address: Address, options: CallOptions = {}): Promise<KubeObject> {
-    this.#passOf(address, options);
+  /** Lets a stalled pass go on, and tells whether there was one. */
+  disarm(): boolean {
+    this.isArmed = false;
+    this.#resume?.();
+    return this.#resume !== undefined;
+  }
+
+  #strikes(what: string, is: Fault['is']): boolean {
+    if (!this.isArmed || this.isStruck || this.fault?.is !== is) return false;
+    return (this.isStruck = this.fault.write === this.#next(what));
+  }
+
+  #next(what: string): string {
+    return `${what} #${this.writes.filter((write) => write.startsWith(`${what} #`)).length + 1}`;
+  }
+}
+
+/** The real API server, with the fault of the current pass's run put in. */
+export class FaultyApi extends Api {
+  override async get(address: Address, options?: CallOptions): Promise<KubeObject> {
+    livingPass();
     return super.get(address, options);
   }
 
-  override create(address: Address, body: object, options: CallOptions = {}): Promise<KubeObject> {
-    const isQuestion = address.resource.endsWith('reviews');
-    return isQuestion
-      ? super.create(address, body, options)
-      : this.#write(address, options, () => super.create(address, body, options));
+  override create(address: Address, body: object, options?: CallOptions): Promise<KubeObject> {
+    return write('create', address, () => super.create(address, body, options));
   }
 
-  override patch(address: Address, body: object, options: CallOptions = {}): Promise<KubeObject> {
-    return this.#write(address, options, () => super.patch(address, body, options));
+  override patch(address: Address, body: object, options?: CallOptions): Promise<KubeObject> {
+    return write(`patch ${fieldsOf(body)} of`, address, () => super.patch(address, body, options));
   }
 
   override apply(address: Address, body: object, options: CallOptions): Promise<KubeObject> {
-    return this.#write(address, options, () => super.apply(address, body, options));
+    return write('apply', address, () => super.apply(address, body, options));
   }
 
-  override delete(address: Address, body?: object, options: CallOptions = {}): Promise<Partial<KubeObject>> {
-    return this.#write(address, options, () => super.delete(address, body, options));
+  override delete(address: Address, body?: object, options?: CallOptions): Promise<Partial<KubeObject>> {
+    return write('delete', address, () => super.delete(address, body, options));
   }
+}
 
-  async #write<T>(address: Address, options: CallOptions, send: () => Promise<T>): Promise<T> {
-    const pass = address.resource === 'events' ? undefined : this.#passOf(address, options);
-    const answer = await send();
-    if (!pass?.run || ++pass.run.writes !== pass.run.fault?.write) return answer;
-    pass.isKilled = pass.run.fault.is === 'killed';
-    throw new Error('the test cut the connection');
-  }
+async function write<T>(verb: string, { resource }: Address, send: () => Promise<T>): Promise<T> {
+  const pass = livingPass();
+  const changesState = resource !== 'events' && !resource.endsWith('reviews');
+  return pass?.run && changesState ? pass.run.write(pass, `${pass.fn}: ${verb} ${resource}`, send) : send();
+}
 
-  /** A pass's first request is for its target. */
-  #passOf({ namespace, name = '' }: Address, { signal }: CallOptions): { run?: Run; isKilled: boolean } | undefined {
-    if (!signal) return undefined;
-    const isOwn = (run: Run): boolean => run.namespace === namespace || name.includes(run.namespace);
-    const pass = this.#passes.get(signal) ?? { run: [...this.runs].find(isOwn), isKilled: false };
-    this.#passes.set(signal, pass);
-    if (pass.isKilled) throw new Error('the test killed this pass');
-    return pass;
-  }
+function livingPass(): Pass | undefined {
+  const pass = currentPass.getStore();
+  if (pass?.isKilled) throw new Error('the test killed this pass');
+  return pass;
+}
+
+function fieldsOf({ metadata, ...rest }: { metadata?: unknown }): string {
+  const fields = Object.keys({ ...(isObject(metadata) && metadata), ...rest });
+  return fields.filter((field) => !['uid', 'resourceVersion', 'name'].includes(field)).join('+');
 }

@@ -1,116 +1,180 @@
+import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
+import type { RequestHandler } from 'express';
 import { Sink } from '../../adapters/event-source/sink.ts';
-import { EventSource } from '../../adapters/event-source/source.ts';
+import { EventSource, type SourceOptions } from '../../adapters/event-source/source.ts';
 import { Host } from '../../adapters/knative/host.ts';
 import { Server } from '../../adapters/knative/server.ts';
-import { unlessMissing } from '../../adapters/kubernetes/api-error.ts';
 import type { ReflexFunction, Settings } from '../../adapters/reconciler/index.ts';
+import { runPass } from '../../adapters/reconciler/pass.ts';
 import { rightsOfFunction } from '../../adapters/reconciler/rbac.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
 import { sweep } from '../../adapters/reconciler/sweep.ts';
 import { tableEntryOf } from '../../adapters/reconciler/table.ts';
-import { isSettled } from '../../adapters/reconciler/wire.ts';
-import { createLog, silentLog } from '../../adapters/runtime/log.ts';
+import { isSettled, parseSubject, subjectOf, type Write } from '../../adapters/reconciler/wire.ts';
+import { createLog, type Log, silentLog } from '../../adapters/runtime/log.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
 import type { TestCluster } from './cluster.ts';
-import { FaultyApi, type Run } from './faults.ts';
+import { currentPass, FaultyApi, type Pass, type Run } from './faults.ts';
 import { eventually } from './wait.ts';
+
+/** A stalled pass waits for other runs too. At its deadline it would give up its write, and test nothing. */
+const STALL_SECONDS = 300;
+
+interface Hosted {
+  readonly fn: ReflexFunction;
+  readonly runtime: Runtime;
+  readonly host: Host;
+}
 
 /** Functions running against a test cluster, each under a ServiceAccount that has only its derived rights. */
 export class Testbed {
   /** What was last heard of each target that is not settled, to explain a failure by. */
   readonly unsettled = new Map<string, string>();
-  readonly #stops: (() => unknown)[] = [];
+  /** The passes that an event source waits for. */
+  readonly passes = new Set<Pass>();
+  readonly runs = new Set<Run>();
+  /** Takes the passes that belong to no run. */
+  soleRun?: Run;
+  readonly #hosted: Hosted[] = [];
+  readonly #sources = new Set<EventSource>();
+  readonly #server: Server;
+  readonly #sink: Sink;
+  readonly #log: Log = process.env.TEST_LOG ? createLog() : silentLog;
 
   private constructor(
     readonly cluster: TestCluster,
+    readonly functions: readonly ReflexFunction[],
     readonly settings: Settings,
-    readonly hosted: readonly { fn: ReflexFunction; runtime: Runtime & { api: FaultyApi } }[],
-  ) {}
+    server: Server,
+  ) {
+    this.#server = server;
+    this.#sink = new Sink({ url: server.url });
+  }
 
+  /** `route` may give another way to the API server for a function's kubeconfig. */
   static async create(
     cluster: TestCluster,
     functions: readonly ReflexFunction[],
     given?: Partial<Settings>,
+    route = (kubeconfig: string): string => kubeconfig,
   ): Promise<Testbed> {
     const systemNamespace = given?.systemNamespace ?? (await cluster.namespace('system'));
-    const settings = {
-      dataDir: join(cluster.folder, systemNamespace),
-      insecureRegistries: [],
-      ...given,
-      systemNamespace,
-    };
-    const log = process.env.TEST_LOG ? createLog() : silentLog;
-    const runs = new Set<Run>();
-    const hosted = await Promise.all(
-      functions.map(async (fn) => {
-        const kubeconfig = await cluster.account(systemNamespace, fn.name, rightsOfFunction(fn, systemNamespace));
-        return { fn, runtime: { api: new FaultyApi({ kubeconfig }, runs), settings, log } };
-      }),
+    const accounts = await Promise.all(
+      functions.map((fn) => cluster.account(systemNamespace, fn.name, rightsOfFunction(fn, systemNamespace))),
     );
-    return new Testbed(cluster, settings, hosted);
+    const server = await Server.listen({ host: '127.0.0.1', port: 0 });
+    const defaults = { dataDir: join(cluster.folder, systemNamespace), externalUrl: server.url };
+    const settings = { ...defaults, insecureRegistries: [], ...given, systemNamespace };
+    const testbed = new Testbed(cluster, functions, settings, server);
+    const routes = functions.map((fn, at) => testbed.#host(fn, route(accounts[at] ?? '')));
+    server.serve({ routes, metrics: new Metrics(), log: testbed.#log });
+    return testbed;
   }
 
-  track(run: Run): void {
-    this.hosted[0]?.runtime.api.runs.add(run);
+  get url(): string {
+    return this.#server.url;
   }
 
-  /** Starts an event source, and the functions for it. With two of these, passes race. */
-  async startLoop(): Promise<void> {
-    const [metrics, { systemNamespace }] = [new Metrics(), this.settings];
-    for (const { fn, runtime } of this.hosted) {
-      const { log } = runtime;
-      const server = await Server.listen({ host: '127.0.0.1', port: 0 });
-      const host = new Host([fn], runtime, metrics);
-      server.serve({ routes: [host.routes], metrics, log });
-      const sink = new Sink({ url: server.url });
-      const events = new EventSource({
-        ...{ table: [tableEntryOf(fn)], api: this.cluster.api, sink, log, metrics, systemNamespace },
-        observe: ({ subject }, ending) => {
-          if ('lost' in ending) this.unsettled.set(subject, ending.lost);
-          else if (isSettled(ending.reply)) this.unsettled.delete(subject);
-          else this.unsettled.set(subject, `${ending.reply.outcome}: ${ending.reply.message ?? ''}`);
-        },
-      });
-      events.start();
-      this.#stops.push(async () => {
-        await events.stop();
-        await server.close(() => host.drained());
-        sink.close();
-      });
-      await eventually(() => events.unready().length === 0);
-    }
+  /** With two event sources, passes race. */
+  startSource(options?: Partial<SourceOptions>): EventSource {
+    const source = new EventSource({
+      table: this.functions.map(tableEntryOf),
+      api: this.cluster.api,
+      sink: this.#sink,
+      log: this.#log,
+      metrics: new Metrics(),
+      systemNamespace: this.settings.systemNamespace,
+      observe: ({ subject }, ending) => {
+        if ('lost' in ending) this.unsettled.set(subject, ending.lost);
+        else if (isSettled(ending.reply)) this.unsettled.delete(subject);
+        else this.unsettled.set(subject, `${ending.reply.outcome}: ${ending.reply.message ?? ''}`);
+      },
+      ...options,
+    });
+    source.start();
+    this.#sources.add(source);
+    return source;
+  }
+
+  async startReadySource(): Promise<EventSource> {
+    const source = this.startSource();
+    await eventually(() => source.unready().length === 0);
+    return source;
+  }
+
+  async stopSource(source: EventSource): Promise<void> {
+    this.#sources.delete(source);
+    await source.stop();
   }
 
   /** The sweep is a dry run, so it cannot make up for a wake-up that was missed. */
-  async untilNothingToWrite(): Promise<void> {
-    await eventually(async () => {
-      for (const { fn, runtime } of this.hosted) {
-        const { writes: [write] = [], unsettled } = await sweep(fn, runtime, true);
-        const failure = unsettled.find(({ outcome }) => outcome === 'failed');
-        if (failure) throw new Error(`${fn.name} still fails on ${failure.target}: ${failure.message ?? ''}`);
-        if (write) throw new Error(`${fn.name} is not settled: a pass would ${write.verb} ${write.kind} ${write.name}`);
-      }
-    });
+  async assertNothingToWrite(): Promise<void> {
+    for (const { fn, runtime } of this.#hosted) {
+      const { writes = [], unsettled } = await sweep(fn, runtime, true);
+      const failure = unsettled.find(({ outcome }) => outcome === 'failed');
+      if (failure) throw new Error(`${fn.name} still fails on ${failure.target}: ${failure.message ?? ''}`);
+      assertNone(fn, writes);
+    }
   }
 
-  /** How many objects there are in `namespace`, of each kind that the functions create. */
-  async inventory(namespace: string): Promise<Record<string, number>> {
-    const made = this.hosted
-      .flatMap(({ fn }) => fn.writes ?? [])
-      .filter(([, ...verbs]) => verbs.includes('create') || verbs.includes('apply'));
-    const counts: Record<string, number> = {};
-    for (const [{ apiVersion, resource, kind, scope }] of made) {
-      if (scope !== 'namespaces' || kind in counts) continue;
-      counts[kind] =
-        (await unlessMissing(this.cluster.api.list({ apiVersion, resource, namespace }, { metadataOnly: true })))
-          ?.length ?? 0;
+  /** The same for the targets of one run. */
+  async assertAtRest(run: Run): Promise<void> {
+    if ([...this.passes].some((pass) => pass.run === run)) throw new Error('passes keep running');
+    for (const { fn, runtime } of this.#hosted) {
+      for (const subject of run.targets.get(fn.name) ?? []) {
+        const { kind, ...target } = parseSubject(subject) ?? { name: '' };
+        const reconciler = fn.reconcilers.find((each) => each.target.kind === kind);
+        const reply = reconciler && (await runPass(fn, runtime, { reconciler, target, dryRun: true }));
+        if (reply?.outcome === 'failed') throw new Error(`${fn.name} still fails on ${subject}: ${reply.message}`);
+        assertNone(fn, reply?.writes ?? []);
+      }
     }
-    return counts;
+  }
+
+  /** Resolves once the passes of this moment are over, also those that nobody waits for. */
+  async drained(): Promise<void> {
+    await Promise.all(this.#hosted.map(({ host }) => host.drained()));
   }
 
   async stop(): Promise<void> {
-    await Promise.all(this.#stops.map((stop) => stop()));
-    for (const { runtime } of this.hosted) runtime.api.close();
+    await Promise.all([...this.#sources].map((source) => this.stopSource(source)));
+    for (const run of this.runs) run.disarm();
+    await this.#server.close(() => this.drained());
+    this.#sink.close();
+    for (const { runtime } of this.#hosted) runtime.api.close();
   }
+
+  #host(fn: ReflexFunction, kubeconfig: string): RequestHandler {
+    const runtime = { api: new FaultyApi({ kubeconfig }), settings: this.settings, log: this.#log };
+    const host = new Host(
+      [{ ...fn, deadlineSeconds: Math.max(fn.deadlineSeconds, STALL_SECONDS) }],
+      runtime,
+      new Metrics(),
+    );
+    this.#hosted.push({ fn, runtime, host });
+    return (request, response, next) => {
+      const handle = (): unknown => host.routes(request, response, next);
+      if (request.method !== 'POST') handle();
+      else if (request.get('ce-wakes') !== fn.name) next();
+      else currentPass.run(this.#passOf(fn, request.get('ce-subject') ?? '', response), handle);
+    };
+  }
+
+  #passOf(fn: ReflexFunction, subject: string, response: ServerResponse): Pass {
+    const pass = { fn: fn.name, run: this.#runOf(fn, subject), isKilled: false, hangUp: () => response.destroy() };
+    this.passes.add(pass);
+    response.on('close', () => this.passes.delete(pass));
+    return pass;
+  }
+
+  #runOf({ name }: ReflexFunction, subject: string): Run | undefined {
+    const run = [...this.runs].find(({ namespace }) => subject.includes(namespace)) ?? this.soleRun;
+    run?.targets.set(name, (run.targets.get(name) ?? new Set<string>()).add(subject));
+    return run;
+  }
+}
+
+function assertNone({ name }: ReflexFunction, [write]: readonly Write[]): void {
+  if (write) throw new Error(`${name} is not settled: a pass would ${write.verb} ${subjectOf(write)}`);
 }

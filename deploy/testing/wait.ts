@@ -5,10 +5,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 export async function eventually<T>(
   check: () => Promise<T | false | null> | T | false | null,
   timeoutMs = Number(process.env.TEST_PATIENCE_MS ?? 40_000),
+  longestPauseMs = 200,
 ): Promise<T> {
   const deadline = Date.now() + timeoutMs;
   const unmet = new Error(`this never held: ${String(check)}`);
-  for (let pause = 5; ; pause = Math.min(pause * 1.5, 200)) {
+  for (let pause = longestPauseMs / 40; ; pause = Math.min(pause * 1.5, longestPauseMs)) {
     try {
       const value = await check();
       if (value === false || value === null) throw unmet;

@@ -220,7 +220,7 @@ describe('kube-reflex/testing', () => {
     });
     await assert.rejects(
       cutOffAfterEveryWrite(cluster, leaky, scenario),
-      /(killed|unanswered) after write 1: [^]*ConfigMap: 2/,
+      /killed at "on-toy: create configmaps #1": it leaves other objects.*\n\+ ConfigMap/,
     );
     const restless = functionOf(
       async (toy, context) =>
