@@ -1,7 +1,7 @@
 import type { Address, KubeObject } from '../../adapters/kubernetes/objects.ts';
 import type { ReflexFunction } from '../../adapters/reconciler/index.ts';
 import type { Runtime } from '../../adapters/reconciler/session.ts';
-import { isObject } from '../../adapters/runtime/json.ts';
+import { isObject, memberOf } from '../../adapters/runtime/json.ts';
 import type { Flags } from '../cli/flags.ts';
 import type { Installed } from '../manifests/source.ts';
 
@@ -31,9 +31,15 @@ export function definitionAddress(name: string): Address {
 }
 
 /** Why a condition is not true, or `undefined` if it is. */
-export function whyNot({ status }: KubeObject, type: string): string | undefined {
+export function whyNot({ metadata, status }: KubeObject, type: string): string | undefined {
+  const observed = memberOf(status, 'observedGeneration');
+  if (typeof observed === 'number' && observed < Number(metadata.generation))
+    return 'its controller has yet to see the last change';
   const conditions: unknown[] = isObject(status) && Array.isArray(status.conditions) ? status.conditions : [];
   const found = conditions.filter(isObject).find((each) => each.type === type);
   if (found?.status === 'True') return undefined;
-  return [found?.reason, found?.message].filter(Boolean).join(': ') || 'it has no status yet';
+  if (!found) return 'it has no status yet';
+  // A Deployment whose pods are refused says why only here.
+  const { reason, message } = conditions.filter(isObject).find((each) => each.type === 'ReplicaFailure') ?? found;
+  return [reason, message].filter(Boolean).join(': ') || 'it is still starting';
 }

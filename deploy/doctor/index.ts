@@ -8,6 +8,7 @@ import { type Check, fail, type Finding, ok, type Patient, warn } from './check.
 import { cdiObject, definitions } from './kinds.ts';
 import { knative, workloads } from './knative.ts';
 import { permissions } from './permissions.ts';
+import { stuckPods } from './pods.ts';
 import { roundTrips } from './probe.ts';
 import { gatewayPolicy, upstreamControllers } from './upstream.ts';
 
@@ -19,6 +20,7 @@ const CHECKS: readonly Check[] = [
   upstreamControllers,
   gatewayPolicy,
   permissions,
+  stuckPods,
   workloads,
   roundTrips,
 ];

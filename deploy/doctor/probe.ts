@@ -12,8 +12,14 @@ const PROBE_TIMEOUT_MS = 120_000;
 export async function roundTrips({ api, flags, installed, settings }: Patient): Promise<Finding[]> {
   const logsOf = (component: string): string =>
     `see "kubectl logs -n ${settings.systemNamespace} -l ${COMPONENT_LABEL}=${installed?.form === 'single' ? SOURCE_ACCOUNT : component} -c reflex"`;
+  // An event that never arrived started no pod, and left no log.
+  const onTheWay = {
+    single: '',
+    direct: "check Knative's ingress and any NetworkPolicy; if the function has a pod, ",
+    broker: "check the Broker, Knative's ingress and any NetworkPolicy; if the function has a pod, ",
+  }[installed?.form ?? 'single'];
   const judge = ({ wakes, outcome, message = '', tookMs }: Delivery): Finding => {
-    if (outcome === 'lost') return fail(`a test event to ${wakes} got no reply: ${message}`, logsOf(wakes));
+    if (outcome === 'lost') return fail(`a test event to ${wakes} got no reply: ${message}`, onTheWay + logsOf(wakes));
     if (outcome === 'failed')
       return fail(`a test event reached ${wakes}, but its pass failed: ${message}`, logsOf(wakes));
     return ok(`a test event went to ${wakes} and back in ${tookMs} ms`);

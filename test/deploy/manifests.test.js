@@ -150,5 +150,40 @@ describe('reflex manifests', () => {
         for (const { stderr } of ends) assert.match(stderr, /no cluster is chosen|identity\/token/);
       });
     }
+
+    it('has doctor say why a deployment does not start, in the words of Knative and the kubelet', async function () {
+      await installKnativeKinds(this);
+      const namespace = await cluster.namespace();
+      const flags = ['--system-namespace', namespace, '--functions', 'on-crd-deleted,on-catalog-poll'];
+      const { documents } = await manifests(...flags);
+      const services = documents.filter(({ kind }) => kind === 'Service');
+      for (const each of [...documents.filter(({ kind }) => kind === 'ServiceAccount'), ...services])
+        await cluster.create(each);
+      const [catalog, guard] = services;
+      const ready = (status) => ({ status: { observedGeneration: 1, conditions: [{ type: 'Ready', status }] } });
+      await cluster.patch(catalog, ready('Unknown'), 'status');
+      await cluster.patch(guard, ready('True'), 'status');
+      await cluster.patch(guard, { spec: { template: { spec: { timeoutSeconds: 5 } } } });
+      const reasons = ['ErrImagePull', 'ImagePullBackOff', 'CrashLoopBackOff'];
+      for (const [index, { metadata, spec }] of podsIn({ documents }).entries()) {
+        const pod = await cluster.create({
+          apiVersion: 'v1',
+          kind: 'Pod',
+          metadata: { ...metadata, namespace, name: `pod-${index}` },
+          spec: { ...spec, containerConcurrency: undefined, timeoutSeconds: undefined },
+        });
+        const state = { waiting: { reason: reasons[index], message: 'the cause' } };
+        await cluster.patch(pod, { status: { containerStatuses: [{ name: 'reflex', state }] } }, 'status');
+      }
+
+      const { stdout } = await reflex(['doctor', '--kubeconfig', cluster.kubeconfig, ...flags]);
+      for (const fault of [
+        /pods of on-catalog-poll, on-crd-deleted cannot run: ImagePullFailed: the cause\n.*right --image\n/,
+        /pods of event-source cannot run: CrashLoopBackOff: the cause\n.*logs --previous .*pod\/pod-2/,
+        /on-catalog-poll is not ready: it is still starting/,
+        /on-crd-deleted is not ready: its controller has yet to see the last change/,
+      ])
+        assert.match(stdout, fault);
+    });
   });
 });
