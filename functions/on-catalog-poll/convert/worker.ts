@@ -1,6 +1,5 @@
 // The thread that turns a batch of documents into JSON Lines. It is an entry point of the build.
 import { parentPort } from 'node:worker_threads';
-import type { Limits } from '../limits.ts';
 import type { Batch } from './batches.ts';
 import { documentsIn, Fault } from './documents.ts';
 import { convertDocument } from './line.ts';
