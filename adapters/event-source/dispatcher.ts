@@ -1,5 +1,5 @@
 import type { TableEntry } from '../reconciler/table.ts';
-import { type Cause, isSettled, type Reply, subjectOf, type TargetKey, TYPE_PREFIX } from '../reconciler/wire.ts';
+import { type Hints, isSettled, type Reply, subjectOf, type TargetKey, TYPE_PREFIX } from '../reconciler/wire.ts';
 import { messageOf } from '../runtime/errors.ts';
 import { Attempt } from './attempt.ts';
 import { backoffMs, type Timing } from './backoff.ts';
@@ -21,7 +21,7 @@ export interface WakeUp {
   readonly type: string;
   readonly subject: string;
   readonly wakes: string;
-  readonly data: { readonly causes: readonly Cause[] };
+  readonly data: Hints;
 }
 
 export interface DispatchContext {
@@ -203,7 +203,8 @@ export class Dispatcher implements StoreListener {
     const attempt = new Attempt(causes);
     const { id } = attempt;
     const type = TYPE_PREFIX + (first ? `${first.kind.toLowerCase()}.${first.change}` : occasion);
-    const wakeUp = { id, type, subject, wakes: this.fn.name, data: { causes } };
+    const data = { causes, namedIn: this.roster.namedIn(target.key) };
+    const wakeUp = { id, type, subject, wakes: this.fn.name, data };
     const timeoutMs = this.fn.deadlineSeconds * DEADLINE_ALLOWANCE * 1000;
     target.causes = [];
     target.attempt = attempt;

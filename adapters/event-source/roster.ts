@@ -11,14 +11,14 @@ interface Role {
   readonly store: Store;
   readonly target: View;
   readonly namer?: Namer;
+  /** By subject: how many of the store's objects are, or name, each target. */
+  readonly mentions: Map<string, number>;
 }
 
 /** Who one function's targets are: the objects of its target views, and whatever its namers name. */
 export class Roster {
   readonly #stores: Map<string, Store>;
   readonly #roles: Role[];
-  /** How many objects are, or name, each target. */
-  readonly #mentions = new Map<string, number>();
 
   constructor(
     { views, reconcilers }: TableEntry,
@@ -26,10 +26,14 @@ export class Roster {
     readonly systemNamespace: string,
   ) {
     this.#stores = new Map(views.map((view) => [view.name, watches.storeFor(view)]));
-    this.#roles = reconcilers.flatMap(({ target, namedBy = [] }) => [
-      { store: watches.storeFor(target), target },
-      ...namedBy.map((namer) => ({ store: watches.storeFor(namer.view), target, namer })),
-    ]);
+    this.#roles = reconcilers.flatMap(({ target, namedBy = [] }) =>
+      [undefined, ...namedBy].map((namer) => ({
+        store: watches.storeFor(namer?.view ?? target),
+        target,
+        namer,
+        mentions: new Map(),
+      })),
+    );
   }
 
   get stores(): Store[] {
@@ -37,21 +41,28 @@ export class Roster {
   }
 
   has(target: TargetKey): boolean {
-    return this.#mentions.has(subjectOf(target));
+    return this.#rolesMentioning(target).length > 0;
+  }
+
+  /** The namers' views that hold an object which names the target. */
+  namedIn(target: TargetKey): string[] {
+    return this.#rolesMentioning(target).flatMap(({ namer }) => namer?.view.name ?? []);
   }
 
   /** Takes note of a change, and returns the targets that the object is, names or named. */
   update({ store, cause, before, after }: Change): TargetKey[] {
-    const [was, is] = [this.#targetsOf(store, cause, before), this.#targetsOf(store, cause, after)];
-    for (const target of is) this.#count(target, 1);
-    for (const target of was) this.#count(target, -1);
-    return [...was, ...is];
+    return this.#rolesOf(store).flatMap((role) => {
+      const [was, is] = [this.#targetsOf(role, cause, before), this.#targetsOf(role, cause, after)];
+      for (const target of is) count(role, target, 1);
+      for (const target of was) count(role, target, -1);
+      return [...was, ...is];
+    });
   }
 
   /** The targets that the objects of `store` are, or name. */
   *targetsIn(store: Store): Generator<TargetKey> {
-    if (!this.#roles.some((role) => role.store === store)) return;
-    for (const object of store.objects()) yield* this.#targetsOf(store, object, object.tags);
+    for (const role of this.#rolesOf(store))
+      for (const object of store.objects()) yield* this.#targetsOf(role, object, object.tags);
   }
 
   /** A read that names no view stands for every view of its kind. */
@@ -68,26 +79,31 @@ export class Roster {
     return read.missing === 'kind' && this.dependenciesOf(read).some(({ store }) => this.watches.isDefined(store.view));
   }
 
-  #targetsOf(store: Store, { namespace, name }: Ref, tags?: Tags): TargetKey[] {
+  #rolesOf(store: Store): Role[] {
+    return this.#roles.filter((role) => role.store === store);
+  }
+
+  #rolesMentioning(target: TargetKey): Role[] {
+    const subject = subjectOf(target);
+    return this.#roles.filter(({ mentions }) => mentions.has(subject));
+  }
+
+  #targetsOf({ target, namer }: Role, { namespace, name }: Ref, tags?: Tags): TargetKey[] {
     if (!tags) return [];
     const valuesOf = (key: string): string[] => {
       const prefix = keyTag(key, '');
       return tags.filter((tag) => tag.startsWith(prefix)).map((tag) => tag.slice(prefix.length));
     };
-    return this.#roles
-      .filter((role) => role.store === store)
-      .flatMap(({ target, namer }) => {
-        const refs = namer
-          ? namedTargets(namer, target, { namespace, valuesOf }, this.systemNamespace)
-          : [{ namespace, name }];
-        return refs.map((ref) => ({ kind: target.kind, ...ref }));
-      });
+    const refs = namer
+      ? namedTargets(namer, target, { namespace, valuesOf }, this.systemNamespace)
+      : [{ namespace, name }];
+    return refs.map((ref) => ({ kind: target.kind, ...ref }));
   }
+}
 
-  #count(target: TargetKey, step: number): void {
-    const subject = subjectOf(target);
-    const count = (this.#mentions.get(subject) ?? 0) + step;
-    if (count > 0) this.#mentions.set(subject, count);
-    else this.#mentions.delete(subject);
-  }
+function count({ mentions }: Role, target: TargetKey, step: number): void {
+  const subject = subjectOf(target);
+  const total = (mentions.get(subject) ?? 0) + step;
+  if (total > 0) mentions.set(subject, total);
+  else mentions.delete(subject);
 }

@@ -2,7 +2,7 @@ import { groupOf, isPossibleName } from '../kubernetes/objects.ts';
 import type { Reconciler, ReflexFunction } from '../reconciler/function.ts';
 import { isSpelt } from '../reconciler/spelling.ts';
 import { fixedNamespace } from '../reconciler/view.ts';
-import { type Cause, parseCauses, parseSubject, type Ref, REPLY_TYPE, TYPE_PREFIX } from '../reconciler/wire.ts';
+import { type Hints, parseHints, parseSubject, type Ref, REPLY_TYPE, TYPE_PREFIX } from '../reconciler/wire.ts';
 import { isObject, type JsonObject } from '../runtime/json.ts';
 import { BadRequest } from './bad-request.ts';
 import { type Event, readJson } from './cloudevents.ts';
@@ -13,12 +13,7 @@ const CHANGES: Readonly<Record<string, string>> = { add: 'created', update: 'cha
 /** What a request asks of a function. A `mention` is of an object that may or may not be a target. */
 export type Ask =
   | { readonly is: 'sweep' | 'nothing' }
-  | {
-      readonly is: 'wake-up' | 'mention';
-      readonly reconciler: Reconciler;
-      readonly target: Ref;
-      readonly causes: Cause[];
-    };
+  | (Hints & { readonly is: 'wake-up' | 'mention'; readonly reconciler: Reconciler; readonly target: Ref });
 
 export function askOfEvent(fn: ReflexFunction, event: Event, systemNamespace: string): Ask {
   // A Trigger with no filter would bring a function its own replies, for ever.
@@ -67,7 +62,7 @@ function wakeUp(fn: ReflexFunction, event: Event, systemNamespace: string): Ask 
     is: 'wake-up',
     reconciler,
     target: targetRef(reconciler, key, systemNamespace),
-    causes: parseCauses(event.data),
+    ...parseHints(event.data),
   };
 }
 
@@ -84,6 +79,6 @@ function mention(fn: ReflexFunction, named: JsonObject, systemNamespace: string,
   if (typeof apiVersion === 'string' && groupOf(apiVersion) !== groupOf(reconciler.target.apiVersion))
     return { is: 'sweep' };
   const target = targetRef(reconciler, { namespace: namespace ?? undefined, name }, systemNamespace);
-  const causes = parseCauses({ causes: [{ change, apiVersion, kind, ...target, uid, resourceVersion }] });
-  return { is: 'mention', reconciler, target, causes };
+  const hints = parseHints({ causes: [{ change, apiVersion, kind, ...target, uid, resourceVersion }] });
+  return { is: 'mention', reconciler, target, ...hints };
 }

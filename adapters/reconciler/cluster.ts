@@ -95,6 +95,11 @@ export interface Cluster extends Objects {
   event(object: Resource, event: KubeEvent): Promise<void>;
   /** Hints of why the pass runs. They may be missing, stale or forged. */
   readonly causes: readonly Cause[];
+  /**
+   * `false` if the event source has seen no object of a namer's view that names the target. Should it see one later, it
+   * wakes the target again. So this may spare a search for leftovers, but nothing that must be sure may rest on it.
+   */
+  mayBeNamedIn(view: View): boolean;
   readonly settings: Settings;
   readonly log: Log;
   /** When the pass began. */

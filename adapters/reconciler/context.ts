@@ -3,11 +3,11 @@ import { changedSince, currentVersion, objectsAt } from './history.ts';
 import { report } from './kube-events.ts';
 import { Reader } from './reader.ts';
 import type { Session } from './session.ts';
-import type { Cause } from './wire.ts';
+import type { Hints } from './wire.ts';
 import { Writer } from './writer.ts';
 
 /** The `cluster` that a pass is given. */
-export function clusterFor(session: Session, causes: readonly Cause[] = []): Cluster {
+export function clusterFor(session: Session, { causes = [], namedIn }: Partial<Hints> = {}): Cluster {
   const { runtime, now, signal, dryRun } = session;
   return {
     ...objectsThrough(new Reader(session, true)),
@@ -15,6 +15,7 @@ export function clusterFor(session: Session, causes: readonly Cause[] = []): Clu
     event: ({ apiVersion, kind, metadata: { namespace, name, uid } }, event) =>
       report(session, { apiVersion, kind, namespace, name, uid }, event),
     causes,
+    mayBeNamedIn: (view) => namedIn?.includes(view.name) ?? true,
     settings: runtime.settings,
     log: runtime.log,
     now,

@@ -10,29 +10,28 @@ import { report } from './kube-events.ts';
 import { done, failed, type Outcome } from './outcome.ts';
 import { type Runtime, Session } from './session.ts';
 import { ShapeError } from './shape.ts';
-import { type Cause, type Ref, type Reply, subjectOf, type Write } from './wire.ts';
+import { type Hints, type Ref, type Reply, subjectOf, type Write } from './wire.ts';
 
 const MAX_MESSAGE_LENGTH = 4096;
 const RACE_ATTEMPTS = 5;
 const RACE_PAUSE_MS = 25;
 
-export interface PassRequest {
+export interface PassRequest extends Partial<Hints> {
   readonly reconciler: Reconciler;
   readonly target: Ref;
-  readonly causes?: readonly Cause[];
   readonly dryRun?: boolean;
 }
 
 /** Runs one pass over one target. It never throws: whatever goes wrong is in the reply. */
 export async function runPass(fn: ReflexFunction, runtime: Runtime, request: PassRequest): Promise<Reply> {
-  const { reconciler, target, causes, dryRun = false } = request;
+  const { reconciler, target, dryRun = false } = request;
   const { apiVersion, kind } = reconciler.target;
   const log = runtime.log.with({ function: fn.name, target: subjectOf({ kind, ...target }) });
   const over = new AbortController();
   // Each request in flight listens to it.
   setMaxListeners(0, over.signal);
   const session = new Session(fn, { ...runtime, log }, over.signal, dryRun);
-  const cluster = clusterFor(session, causes);
+  const cluster = clusterFor(session, request);
   let uid: string | undefined;
 
   const work = async (): Promise<Outcome> => {

@@ -22,6 +22,13 @@ export interface Cause extends TargetKey {
   readonly resourceVersion: string;
 }
 
+/** The data of a wake-up. */
+export interface Hints {
+  readonly causes: readonly Cause[];
+  /** The namers' views in which the event source has seen an object that names the target. Without it, any may. */
+  readonly namedIn?: readonly string[];
+}
+
 /** One object, or with no `name`, one list. */
 export interface Read {
   readonly view?: string;
@@ -65,11 +72,15 @@ export function parseSubject(subject: string): TargetKey | undefined {
   return kind && name ? { kind, namespace, name } : undefined;
 }
 
-/** Causes are hints, so one that is malformed is left out. */
-export function parseCauses(data: unknown): Cause[] {
-  const causes: unknown[] = isObject(data) && Array.isArray(data.causes) ? data.causes : [];
+/** A hint that is malformed is left out. */
+export function parseHints(data: unknown): Hints {
+  const { causes, namedIn } = isObject(data) ? data : {};
   const required = ['change', 'apiVersion', 'kind', 'name', 'uid', 'resourceVersion'];
-  return causes.filter((cause): cause is Cause => hasStrings(cause, required, ['namespace']));
+  const isCause = (cause: unknown): cause is Cause => hasStrings(cause, required, ['namespace']);
+  return {
+    causes: Array.isArray(causes) ? causes.filter(isCause) : [],
+    ...(Array.isArray(namedIn) && namedIn.every((name) => typeof name === 'string') && { namedIn }),
+  };
 }
 
 /** Throws, naming the field, unless `data` is a reply. */

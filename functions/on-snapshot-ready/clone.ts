@@ -11,8 +11,10 @@ import {
   type Marked,
   rebind,
   type Removal,
+  removeLeftovers,
   removeTemporary,
   type Step,
+  type TargetName,
   volumeOf,
   working,
 } from '../../adapters/volumes/clone/index.ts';
@@ -31,7 +33,7 @@ export async function reconcileClone(target: Target, cluster: Cluster): Promise<
 }
 
 export async function tidyUpAfter(gone: Ref, cluster: Cluster): Promise<Outcome> {
-  await tidy(cluster, gone);
+  await removeLeftovers(cluster, TEMPORARY_VIEWS, nameOf(gone));
   return done();
 }
 
@@ -81,7 +83,10 @@ async function cleanUp(cluster: Cluster, target: Target, outcome: Outcome): Prom
     !deletionTimestamp;
   const keep = (object: Marked): boolean =>
     retains && isMadeFor(object, target) && object.metadata.namespace === namespace;
-  await tidy(cluster, refOf(target), { keep, uid: hasFinalizer(target) ? uid : undefined });
+  await removeLeftovers(cluster, TEMPORARY_VIEWS, nameOf(refOf(target)), {
+    keep,
+    uid: hasFinalizer(target) ? uid : undefined,
+  });
   if (retains && hasFinalizer(target)) {
     const message = 'the temporary objects in this namespace are kept until the PVC is deleted';
     await cluster.event(target, { type: 'Warning', reason: 'RetainedPVCPrime', message });
@@ -90,6 +95,10 @@ async function cleanUp(cluster: Cluster, target: Target, outcome: Outcome): Prom
   return outcome;
 }
 
-function tidy(cluster: Cluster, target: Ref, removal?: Removal): Promise<void> {
-  return removeTemporary(cluster, TEMPORARY_VIEWS, { kind: Target.kind, ...target }, removal);
+function tidy(cluster: Cluster, target: Ref, removal: Removal): Promise<void> {
+  return removeTemporary(cluster, TEMPORARY_VIEWS, nameOf(target), removal);
+}
+
+function nameOf(target: Ref): TargetName {
+  return { kind: Target.kind, ...target };
 }

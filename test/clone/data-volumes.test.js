@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { marksFor, TARGET_LABEL, temporaryRef } from '../../adapters/volumes/clone/index.ts';
 import { CDI, conditionOf } from '../support/cdi.js';
 import { eventually, unique } from '../support/wait.js';
 import { cdi, claimOf, HOLD, MIB, noteOn, refOf, size, SNAPSHOTS, together, useWorld } from './world.js';
@@ -51,6 +52,25 @@ describe('DataVolumes that clone', () => {
       assert.deepEqual([noteOn(live, 'cloneType'), live.status.progress], ['snapshot', '100.0%']);
       assert.equal(conditionOf(live, 'Running').message, 'Clone Complete');
       await world.reported(volume, 'Normal', 'CloneSucceeded');
+    },
+
+    async 'searches no kind once it is finished, and still removes what a slow pass makes late'() {
+      const source = await world.addSource();
+      const volume = await world.addDataVolume(source);
+      const claim = await world.cloned(volume, source, 'snapshot');
+      const searches = (target) =>
+        world
+          .passesOf(target)
+          .at(-1)
+          .reply.reads.filter(({ labels }) => labels?.[TARGET_LABEL]);
+      for (const target of [volume, claim]) {
+        await eventually(() => assert.deepEqual(searches(target), []));
+        const order = { target, source: { kind: source.kind, ...refOf(source) } };
+        const metadata = { ...temporaryRef(order), ...marksFor(order) };
+        const spec = { storageClassName: '', accessModes: ['ReadWriteOnce'], ...size('1Mi') };
+        await world.cluster.create({ apiVersion: 'v1', kind: claim.kind, metadata, spec });
+        await world.tidied(target);
+      }
     },
 
     async 'makes no PVC until the source exists, and waits for the DataVolume that fills it'() {

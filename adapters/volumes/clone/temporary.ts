@@ -142,6 +142,20 @@ export interface Removal {
 }
 
 /**
+ * For a target that clones nothing now. Each list makes the API server look at every object of the kind, so it is made
+ * only where leftovers are likely. `uid` is of a target that is about to lose its finalizer, and so has no later pass.
+ */
+export function removeLeftovers(
+  cluster: Cluster,
+  views: readonly View<Marked>[],
+  target: TargetName,
+  removal: Removal = {},
+): Promise<void> {
+  const likely = removal.uid ? views : views.filter((view) => cluster.mayBeNamedIn(view));
+  return removeTemporary(cluster, likely, target, removal);
+}
+
+/**
  * Deletes what was made for any target of this name, in whichever namespace. The target has no say in what that is:
  * only someone who may write to an object can give it our marks, and it must also have a name that we would give.
  */

@@ -1,7 +1,13 @@
 /** `source.pvc`, `source.snapshot` and `sourceRef`. */
 import { ANNOTATION, hasCsiDriver, refOf } from '../../../adapters/cdi/index.ts';
 import { type Cluster, type Ref, waiting } from '../../../adapters/reconciler/index.ts';
-import { asRefusal, isMadeFor, type Removal, removeTemporary } from '../../../adapters/volumes/clone/index.ts';
+import {
+  asRefusal,
+  isMadeFor,
+  removeLeftovers,
+  removeTemporary,
+  type TargetName,
+} from '../../../adapters/volumes/clone/index.ts';
 import { renderSpec, type Storage } from '../claim/render.ts';
 import { staticExtras } from '../claim/static.ts';
 import { isProgress, type Progress, refusal } from '../progress.ts';
@@ -20,7 +26,9 @@ export const cloneSource: Source = {
     if (reserved) return reserved;
     const source = await resolveSource(cluster, volume);
     const isResolved = !('outcome' in source);
-    await remove(cluster, refOf(volume), { keep: (object) => isResolved && isMadeFor(object, volume, source) });
+    await removeTemporary(cluster, TEMPORARY_VIEWS, nameOf(refOf(volume)), {
+      keep: (object) => isResolved && isMadeFor(object, volume, source),
+    });
     if (!isResolved) return refusal(source.outcome);
     return prepareFrom(cluster, volume, { ...storage, source }).catch((error: unknown) =>
       refusal(asRefusal(error).outcome),
@@ -32,7 +40,8 @@ export const cloneSource: Source = {
   async tidy(cluster, target, volume, { awaitsClaim } = {}) {
     // Then `prepare` follows, which knows what is still wanted.
     if (awaitsClaim && volume && isClone(volume)) return;
-    await remove(cluster, target, { uid: volume && hasFinalizer(volume) ? volume.metadata.uid : undefined });
+    const uid = volume && hasFinalizer(volume) ? volume.metadata.uid : undefined;
+    await removeLeftovers(cluster, TEMPORARY_VIEWS, nameOf(target), { uid });
     if (volume) await releaseFinalizer(cluster, volume);
   },
 };
@@ -64,6 +73,6 @@ async function reservedExtras(
   return isProgress(spec) ? undefined : staticExtras(cluster, volume, spec);
 }
 
-function remove(cluster: Cluster, target: Ref, removal: Removal): Promise<void> {
-  return removeTemporary(cluster, TEMPORARY_VIEWS, { kind: DataVolume.kind, ...target }, removal);
+function nameOf(target: Ref): TargetName {
+  return { kind: DataVolume.kind, ...target };
 }

@@ -13,7 +13,12 @@ export default [
       const [{ type, subject, wakes, data }] = rig.of('b');
       assert.deepEqual(
         { type, subject, wakes, data },
-        { type: 'dev.kube-reflex.resync', subject: `ConfigMap/${rig.namespace}/b`, wakes: 'fn', data: { causes: [] } },
+        {
+          type: 'dev.kube-reflex.resync',
+          subject: `ConfigMap/${rig.namespace}/b`,
+          wakes: 'fn',
+          data: { causes: [], namedIn: [] },
+        },
       );
     },
   },
@@ -86,7 +91,7 @@ export default [
   },
   {
     rule: 'Absent targets: whatever names one wakes it at start and on every change',
-    without: ['roster.ts', '...namedBy.map(', '...[].map('],
+    without: ['roster.ts', '[undefined, ...namedBy]', '[undefined]'],
     async test(rig) {
       await rig.lease('record', { annotations: { names: 'ghost' } });
       await rig.start();
@@ -106,6 +111,23 @@ export default [
       await Promise.all([rig.nth('ghost', 2), rig.nth('other', 1)]);
       await rig.cluster.delete(record);
       assert.deepEqual(changesOf(await rig.nth('other', 2)), ['deleted record']);
+    },
+  },
+  {
+    rule: 'Absent targets: a wake-up says in which views something names its target',
+    without: ['dispatcher.ts', 'this.roster.namedIn(target.key)', '[]'],
+    async test(rig) {
+      await rig.target('a');
+      await rig.start();
+      await rig.nth('a', 1);
+      const record = await rig.lease('record', { annotations: { names: 'a' } });
+      await rig.nth('a', 2);
+      await rig.cluster.delete(record);
+      await rig.nth('a', 3);
+      assert.deepEqual(
+        rig.of('a').map(({ data }) => data.namedIn),
+        [[], ['Lease'], []],
+      );
     },
   },
   {
