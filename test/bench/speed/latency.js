@@ -27,7 +27,7 @@ async function recordRounds(stage, volume) {
       .push({ method, path: `${path}?${search}`, headers: { accept, 'content-type': contentType }, body: text });
     return open.call(this, request).finally(() => (isRoundOver = true));
   };
-  await passOver(fn, runtimeFor(stage.cluster), volume).finally(() => (Transport.prototype.open = open));
+  await passOver(fn, runtimeFor(stage.cluster), volume, { namedIn: [] }).finally(() => (Transport.prototype.open = open));
   return rounds.slice(
     0,
     1 +
@@ -38,13 +38,14 @@ async function recordRounds(stage, volume) {
 }
 
 /** Announces, by name, each change to a DataVolume after its creation. */
-function watchWrites({ cluster }) {
+function watchWrites({ cluster }, { resourceVersion }) {
   const [writes, over] = [new EventEmitter(), new AbortController()];
+  const options = { signal: over.signal, query: { resourceVersion } };
   const follow = async () => {
-    for await (const { type, object } of cluster.api.watch({ apiVersion: CDI, resource: 'datavolumes' }, 3600, over))
+    for await (const { type, object } of cluster.api.watch({ apiVersion: CDI, resource: 'datavolumes' }, 3600, options))
       if (type === 'MODIFIED') writes.emit(object.metadata.name, performance.now());
   };
-  follow().catch(() => undefined);
+  follow().catch((error) => over.signal.aborted || writes.emit('error', error));
   afterTest(() => over.abort());
   return writes;
 }
@@ -61,7 +62,7 @@ export async function* latency(stage) {
     rounds: await recordRounds(stage, recorded),
   };
   await stage.launch([programAt('bare-watcher.js'), JSON.stringify(plan)]);
-  const writes = watchWrites(stage);
+  const writes = watchWrites(stage, recorded.metadata);
 
   let made = 0;
   const sample = async (namespace, count, settle) => {

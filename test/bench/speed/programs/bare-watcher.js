@@ -3,7 +3,8 @@ import { createInterface } from 'node:readline';
 import { call, open } from './bare-api.js';
 
 const { collection, recorded, rounds } = JSON.parse(process.argv[2]);
-const watch = await open(`${collection}?watch=true`);
+const { resourceVersion } = (await call(collection)).metadata;
+const watch = await open(`${collection}?watch=true&resourceVersion=${resourceVersion}`);
 process.stderr.write('{"msg":"listening"}\n');
 
 createInterface(watch).on('line', async (line) => {
