@@ -1,9 +1,10 @@
 import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
-import { build, type Plugin } from 'esbuild';
+import { build, type BuildOptions, type Plugin } from 'esbuild';
 import { storeTable } from '../adapters/reconciler/table.ts';
 import { REQUIRE_BANNER } from './banner.ts';
 import { loadLate } from './load-late.ts';
 import { FUNCTION_NAMES, loadFunction } from './functions.ts';
+import { buildServerBundle } from './build-server-bundle.ts';
 
 /** The library does not say that its modules have no side effects, so all its generated clients would be kept. */
 const shakeKubernetesClient: Plugin = {
@@ -29,8 +30,22 @@ const RARELY_USED = [
   'serve-static',
 ];
 
+const common: BuildOptions = {
+  outdir: 'dist',
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  // node-fetch loads this polyfill and never uses it. From Node 21 on, that puts a warning among the JSON log lines.
+  alias: { 'whatwg-url': 'node:url' },
+  // It runs a program of its own, and only an author's TypeScript needs it.
+  external: ['esbuild'],
+  plugins: [shakeKubernetesClient, loadLate([...RARELY_USED, 'js-yaml'])],
+  logLevel: 'warning',
+};
+
 rmSync('dist', { recursive: true, force: true });
-await build({
+const { metafile } = await build({
+  ...common,
   entryPoints: {
     reflex: 'deploy/cli/main.ts',
     index: 'adapters/reconciler/index.ts',
@@ -38,20 +53,12 @@ await build({
     'catalog-worker': 'functions/on-catalog-poll/convert/worker.ts',
     job: 'functions/jobs/index.ts',
   },
-  outdir: 'dist',
-  bundle: true,
   splitting: true,
   format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  // node-fetch loads this polyfill and never uses it. From Node 21 on, that puts a warning among the JSON log lines.
-  alias: { 'whatwg-url': 'node:url' },
-  // It runs a program of its own, and only an author's TypeScript needs it.
-  external: ['esbuild'],
   banner: { js: REQUIRE_BANNER },
-  plugins: [shakeKubernetesClient, loadLate([...RARELY_USED, 'js-yaml'])],
-  logLevel: 'warning',
+  metafile: true,
 });
+await Promise.all(FUNCTION_NAMES.map((name) => buildServerBundle(name, common, metafile)));
 chmodSync('dist/reflex.js', 0o755);
 for (const folder of ['crds', 'template']) cpSync(`deploy/${folder}`, `dist/${folder}`, { recursive: true });
 

@@ -7,6 +7,7 @@ import { build, type Plugin } from 'esbuild';
  * or a member of it is read. It applies to `require` alone: an `import` would list the members at once.
  */
 export function loadLate(packages: readonly string[]): Plugin {
+  const made = new Set<string>();
   return {
     name: 'load-late',
     setup(bundler) {
@@ -20,6 +21,8 @@ export function loadLate(packages: readonly string[]): Plugin {
         // Two versions of a package may be installed.
         const file = `late/${String(pluginData)}-${createHash('sha256').update(path).digest('hex').slice(0, 8)}.cjs`;
         const { outdir = '', target } = bundler.initialOptions;
+        if (made.has(file)) return { contents: standInFor(file) };
+        made.add(file);
         await build({
           entryPoints: [`./${path}`],
           outfile: join(outdir, file),

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
@@ -74,10 +75,20 @@ function selectContext(files: readonly string[], wanted?: string): Selection {
 
 function readConfig(file: string): JsonObject {
   try {
-    return documentsIn(readFileSync(file), file).find(isObject) ?? {};
+    const bytes = readFileSync(file);
+    return (asJson(bytes) ?? documentsIn(bytes, file)).find(isObject) ?? {};
   } catch (error) {
     const problem = error instanceof UserError ? error.message : `${file}: ${messageOf(error)}`;
     throw new UserError(`cannot read the kubeconfig ${problem}`);
+  }
+}
+
+/** Spares a short-lived process the YAML library. */
+function asJson(bytes: Buffer): unknown[] | undefined {
+  try {
+    return isUtf8(bytes) ? [JSON.parse(bytes.toString())] : undefined;
+  } catch {
+    return undefined;
   }
 }
 

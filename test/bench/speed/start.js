@@ -33,8 +33,10 @@ async function wake({ url }, subject) {
     'ce-source': '/bench',
     'ce-type': 'dev.kube-reflex.resync',
     'ce-subject': subject,
+    'content-type': 'application/json',
   };
-  const [response] = await once(request(url, { method: 'POST', headers, agent: false }).end(), 'response');
+  const body = JSON.stringify({ causes: [], namedIn: [] });
+  const [response] = await once(request(url, { method: 'POST', headers, agent: false }).end(body), 'response');
   assert.equal(response.statusCode, 200);
   return json(response);
 }
