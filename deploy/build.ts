@@ -1,5 +1,7 @@
 import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
-import { build, type BuildOptions, type Plugin } from 'esbuild';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
+import { build, type BuildOptions, type OnResolveResult, type Plugin } from 'esbuild';
 import { storeTable } from '../adapters/reconciler/table.ts';
 import { REQUIRE_BANNER } from './banner.ts';
 import { loadLate } from './load-late.ts';
@@ -10,11 +12,13 @@ import { buildServerBundle } from './build-server-bundle.ts';
 const shakeKubernetesClient: Plugin = {
   name: 'shake-kubernetes-client',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.|^@kubernetes\/client-node$/ }, async ({ path, pluginData, ...from }) => {
-      if (pluginData || !(path + from.importer).includes('@kubernetes/client-node')) return undefined;
-      const resolved = await bundler.resolve(path, { kind: from.kind, resolveDir: from.resolveDir, pluginData: true });
-      return { path: resolved.path, sideEffects: false };
-    });
+    const client = '@kubernetes/client-node';
+    const shaken = (path: string): OnResolveResult => ({ path, sideEffects: false });
+    bundler.onResolve({ filter: RegExp(`^${client}$`) }, () => shaken(createRequire(import.meta.url).resolve(client)));
+    // Not by `bundler.resolve`, which takes seconds over its 800 modules.
+    bundler.onResolve({ filter: /^\..*\.js$/ }, ({ path, importer, resolveDir }) =>
+      importer.includes(`${client}/dist/`) ? shaken(join(resolveDir, path)) : undefined,
+    );
   },
 };
 

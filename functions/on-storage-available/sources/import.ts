@@ -5,7 +5,7 @@ import { type JobReport, Jobs } from '../../../adapters/volumes/jobs.ts';
 import { awaitsConsumer, storageOf, unbound } from '../claim/binding.ts';
 import { isProgress, type Progress } from '../progress.ts';
 import { Claim } from '../views.ts';
-import { holdIfEmpty, letGo, needlesslyHeld } from './import-hold.ts';
+import { HeldClaim, holdIfEmpty, letGo, needlesslyHeld } from './import-hold.ts';
 import { missingInput } from './import-inputs.ts';
 import { planImport } from './import-plan.ts';
 import type { Source } from './index.ts';
@@ -50,7 +50,9 @@ export const importSource: Source = {
     return isBound ? progress : { ...progress, phase: 'Pending' };
   },
 
-  async tidy(cluster, target, volume) {
+  async tidy(cluster, target, volume, { awaitsClaim } = {}) {
+    // Before a new claim is made, it must be certain that no Job is left.
+    if (!awaitsClaim && ![importJobs.namer.view, HeldClaim].some((view) => cluster.mayBeNamedIn(view))) return;
     const { annotations, deletionTimestamp } = volume?.metadata ?? {};
     const keepComplete = annotations?.[ANNOTATION.retainAfterCompletion] === 'true' && !deletionTimestamp;
     const held = await needlesslyHeld(cluster, target);
