@@ -2,10 +2,12 @@
  * A server bundle is `commands.ts` and one built-in function in one file, with its bytecode beside it. It starts about
  * 120 ms sooner than the same code as forty modules, and a function that scales to zero pays that at every wake.
  */
-import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { Script } from 'node:vm';
+
+// An `import` would load all that the module can give, its promises and streams too.
+const { existsSync, readFileSync } = createRequire(import.meta.url)('node:fs') as typeof import('node:fs');
 
 type Commands = typeof import('./commands.ts');
 type Wrapped = (module: { exports?: Commands }, ...rest: [NodeJS.Require, string, (file: string) => unknown]) => void;

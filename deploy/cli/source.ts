@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { setFlagsFromString } from 'node:v8';
 import { Sink } from '../../adapters/event-source/sink.ts';
 import { EventSource } from '../../adapters/event-source/source.ts';
 import { readJson } from '../../adapters/knative/cloudevents.ts';
@@ -16,6 +17,8 @@ import { innerServerFor, startSource } from './start-source.ts';
 export async function source(flags: Flags): Promise<void> {
   const url = flags.sink || process.env.K_SINK;
   if (!url) throw new UsageError('events have nowhere to go: pass --sink, or set K_SINK');
+  // V8 would let the heap reach four times what it holds. This is the process that never sleeps, so memory comes first.
+  setFlagsFromString('--heap-growing-percent=30');
   const { tokenFile } = flags;
   // Read each time, since the kubelet replaces it.
   const token = tokenFile ? () => readFileSync(tokenFile, 'utf8').trim() : undefined;
