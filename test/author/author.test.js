@@ -205,7 +205,7 @@ describe('kube-reflex/testing', () => {
       reconcilers: [{ target: everywhere.Toy, reconcile }],
       writes: [
         [everywhere.Toy, 'status'],
-        [everywhere.Part, 'create'],
+        [everywhere.Part, 'create', 'delete'],
       ],
     });
   const partOf = ({ metadata: { namespace } }, name) => ({ metadata: { namespace, name, labels: { part: 'a' } } });
@@ -222,10 +222,11 @@ describe('kube-reflex/testing', () => {
     process.env.TEST_PATIENCE_MS = '6000';
     afterTest(() => (patience ? (process.env.TEST_PATIENCE_MS = patience) : delete process.env.TEST_PATIENCE_MS));
 
+    // Of racing passes only one gets past the status, so nothing but a cut-off can leave the part behind.
     const leaky = functionOf(async (toy, context) => {
-      if (!toy.status)
-        await context.create(everywhere.Part, partOf(toy, `part-${Math.random().toString(36).slice(2)}`));
+      if (toy.status) return done();
       await context.setStatus(everywhere.Toy, toy, { phase: 'Ready' });
+      await context.delete(everywhere.Part, await context.create(everywhere.Part, partOf(toy, 'scratch')));
       return done();
     });
     await assert.rejects(

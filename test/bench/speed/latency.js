@@ -27,7 +27,9 @@ async function recordRounds(stage, volume) {
       .push({ method, path: `${path}?${search}`, headers: { accept, 'content-type': contentType }, body: text });
     return open.call(this, request).finally(() => (isRoundOver = true));
   };
-  await passOver(fn, runtimeFor(stage.cluster), volume, { namedIn: [] }).finally(() => (Transport.prototype.open = open));
+  await passOver(fn, runtimeFor(stage.cluster), volume, { namedIn: [] }).finally(
+    () => (Transport.prototype.open = open),
+  );
   return rounds.slice(
     0,
     1 +
