@@ -73,6 +73,7 @@ describe('reading a file-based catalog', () => {
       'YAML keys that are not text': ['a: {1: x, on: z}', '{"a":{"1":"x","true":"z"}}'],
       'a repeated key': ['a: 1\na: 2', '{"a":2}'],
       merges: ['a: &a {p: 1, q: 1}\nb: {p: 0, <<: [{q: 2}, *a], r: 3}', '{"a":{"p":1,"q":1},"b":{"p":1,"q":2,"r":3}}'],
+      'a bare << as a name': ['name: <<\na: !mine [<<]', '{"a":["<<"],"name":"<<"}'],
       'brackets and quotes that close at any column': ['a:\n  b: [\n  1,\n]\n  c: "d\ne"', '{"a":{"b":[1],"c":"d e"}}'],
       'empty YAML documents': ['%YAML 1.1\n---\n# none\n--- # one\na: 1\n...\n---\n---', '{"a":1}'],
       'dashes within a block': ['a: |\n  ---\n  b\n', '{"a":"---\\nb\\n"}'],
@@ -149,6 +150,9 @@ describe('reading a file-based catalog', () => {
       'a // comment': ['// note\n{\n "a": 1\n}', /^p\/f:1: a comment that neither JSON nor YAML allows/],
       'a no-break space': ['---\na:\u00a01\nb: 2', /^p\/f:2: a no-break space after the colon/],
       prose: ['Read me first.', /^p\/f:1: expected an object, found a string; list other files in .indexignore/],
+      'a bare << as a document': ['a: 1\n---\n<<', /^p\/f:2: expected an object, found a string/],
+      'a merge of a bare <<': ['<<: <<', /^p\/f:1: invalid YAML: << takes a mapping/],
+      'a merge of a list with a bare <<': ['<<: [<<]', /^p\/f:1: invalid YAML: << takes a mapping/],
       'a JSON null': ['{}\n{}\nnull', /^p\/f:3: expected an object, found null/],
       // A pattern that backtracks would take hours over this line.
       'a fault below a long rule': [`${'-'.repeat(4_000_000)}\n: [`, /^p\/f:\d: invalid YAML/],

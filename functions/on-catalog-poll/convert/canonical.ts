@@ -24,7 +24,7 @@ function written(value: unknown, allowance: Allowance, depth: number): string | 
   allowance.size -= typeof value === 'string' ? value.length + 1 : 1;
   if (allowance.size < 0) throw new BadDocument('the document grows too large when its aliases are expanded');
   if (typeof value === 'number') return writtenNumber(value);
-  if (typeof value !== 'object' || value === null || value instanceof String) return undefined;
+  if (typeof value !== 'object' || value === null) return undefined;
   if (depth >= allowance.depth) throw new BadDocument(`the document is nested more than ${allowance.depth} deep`);
   if (isObject(value)) return writtenObject(value, allowance, depth + 1);
 

@@ -11,7 +11,7 @@ import {
   startsAsJson,
 } from './boundaries.ts';
 import yaml from '../../../adapters/runtime/js-yaml.cts';
-import { kubernetesSchema } from './yaml-schema.ts';
+import { asValue, kubernetesSchema } from './yaml-schema.ts';
 
 const { EVENT_ID, getScalarValue, loadAll, parseEvents, SCALAR_STYLE, YAMLException } = yaml;
 
@@ -141,7 +141,7 @@ function parseYaml(source: string, offset: number, limits: Limits): unknown[] {
   for (let reread = 0, indented = -1; ; reread += text.length) {
     try {
       const schema = kubernetesSchema(source);
-      return loadAll(text, { schema, json: true, maxDepth: limits.depth + 2, maxAliases: limits.aliases });
+      return loadAll(text, { schema, json: true, maxDepth: limits.depth + 2, maxAliases: limits.aliases }).map(asValue);
     } catch (error) {
       if (!(error instanceof YAMLException)) throw error;
       const { line = 0, position = 0, column = 0 } = error.mark ?? {};

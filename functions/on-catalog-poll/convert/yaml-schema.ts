@@ -4,13 +4,25 @@ import type { Schema } from 'js-yaml';
 import { isObject, type JsonObject } from '../../../adapters/runtime/json.ts';
 import yaml from '../../../adapters/runtime/js-yaml.cts';
 
-const { boolYaml11Tag, defineMappingTag, defineScalarTag, FAILSAFE_SCHEMA, mapTag, nullCoreTag, seqTag } = yaml;
+const {
+  boolYaml11Tag,
+  defineMappingTag,
+  defineScalarTag,
+  defineSequenceTag,
+  FAILSAFE_SCHEMA,
+  mapTag,
+  nullCoreTag,
+  seqTag,
+} = yaml;
 
 const INTEGER = /^([-+]?)(0x[\da-f]+|0b[01]+|0o?[0-7]+|0|[1-9]\d*)$/i;
 const FLOAT = /^[-+]?(\.\d+|\d+(\.\d*)?)(e[-+]?\d+)?$/i;
 const NOT_FINITE = /^([-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN))$/;
-/** A bare `<<`: as a key it merges, and as a value it is written as the text that it was. */
-const MERGE = Object('<<') as object;
+/** A bare `<<`, which merges if it turns out to be a key. */
+const MERGE = Symbol('<<');
+
+/** Anywhere but as a key, a bare `<<` is text. */
+export const asValue = (node: unknown): unknown => (node === MERGE ? '<<' : node);
 
 function toNumber(source: string): number | typeof yaml.NOT_RESOLVED {
   if (NOT_FINITE.test(source)) return /nan/i.test(source) ? NaN : Infinity;
@@ -24,6 +36,11 @@ function toNumber(source: string): number | typeof yaml.NOT_RESOLVED {
 const identify = (): boolean => false;
 const standard = (name: string): string => `tag:yaml.org,2002:${name}`;
 const anyOtherTag = { tagName: '', matchByTagPrefix: true };
+const sequence = defineSequenceTag<unknown[]>(seqTag.tagName, {
+  create: () => [],
+  identify,
+  addItem: (list, item) => void list.push(asValue(item)),
+});
 
 const SCALARS = FAILSAFE_SCHEMA.withTags(
   nullCoreTag,
@@ -43,7 +60,8 @@ const SCALARS = FAILSAFE_SCHEMA.withTags(
     resolve: (source) => (source === '<<' ? MERGE : yaml.NOT_RESOLVED),
   }),
   defineScalarTag('', { identify, matchByTagPrefix: true, resolve: (source) => source }),
-  { ...seqTag, ...anyOtherTag },
+  sequence,
+  { ...sequence, ...anyOtherTag },
 );
 
 const WITHOUT_MERGES = allowingMerges(0);
@@ -74,7 +92,7 @@ function allowingMerges(mergeableKeys: number): Schema {
     identify,
     addPair(object, key, value) {
       if (key === MERGE) return merge(object, value);
-      return key === null ? 'a key is empty or null' : mapTag.addPair(object, key, value);
+      return key === null ? 'a key is empty or null' : mapTag.addPair(object, key, asValue(value));
     },
   });
   return SCALARS.withTags(mapping, { ...mapping, ...anyOtherTag });
