@@ -183,6 +183,8 @@ describe('reading a file-based catalog', () => {
       const files = named('a', 'b', 'c');
       await refusal(convert(files, { files: 2 }), /more than 2 files/);
       await refusal(convert(files, { documents: 2 }), /more than 2 documents/);
+      for (const empty of ['---\n', '---\n# none\n', '--- ~\n', '---\n...\n'])
+        await refusal(convert({ f: `a: 1\n${empty.repeat(3)}` }, { documents: 2 }), /more than 2 empty documents/);
       await refusal(convert(files, { catalogBytes: 30 }), /larger than 30 bytes/);
       await refusal(convert({ f: 'a: [b,c,d,e,f,g]' }, { catalogBytes: 20 }), /larger than 20 bytes/);
       await refusal(convert(files, { documentBytes: 5 }), /^a:1: the document is larger than 5 bytes/);

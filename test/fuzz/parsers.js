@@ -82,8 +82,8 @@ function readQuantity(text) {
 }
 
 function linesOf(bytes, startsFile = true) {
-  const convert = (document) => convertDocument(document, LIMITS).json;
-  return unlessRefused(() => Array.from(documentsIn(bytes, startsFile, LIMITS), convert), isA(Fault));
+  const convert = (document) => (document.value === undefined ? [] : convertDocument(document, LIMITS).json);
+  return unlessRefused(() => Array.from(documentsIn(bytes, startsFile, LIMITS), convert).flat(), isA(Fault));
 }
 
 /** What is served must be JSON that reads back the same, also if the file is shared out between threads. */

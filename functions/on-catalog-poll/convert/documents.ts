@@ -27,6 +27,7 @@ const SLIPS: readonly (readonly [RegExp, string])[] = [
 const REREAD_CHARACTERS = 16 * 1024 * 1024;
 
 export interface Document {
+  /** `undefined` in an empty YAML document. */
   readonly value: unknown;
   /** Where its source lies in the piece. */
   readonly offset: number;
@@ -118,9 +119,8 @@ function* yamlDocuments(piece: Buffer, from: number, limits: Limits): Generator<
   for (let offset = from; offset < piece.length;) {
     const length = (nextYamlDocument(piece, offset) ?? piece.length) - offset;
     refuseIfLarge({ offset, length }, limits);
-    for (const value of parseYaml(decode(piece.subarray(offset, offset + length), offset), offset, limits)) {
-      if (value !== null) yield { value, offset, length };
-    }
+    const values = parseYaml(decode(piece.subarray(offset, offset + length), offset), offset, limits);
+    for (const value of values.length > 0 ? values : [null]) yield { value: value ?? undefined, offset, length };
     offset += length;
   }
 }

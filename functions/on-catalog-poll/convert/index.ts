@@ -24,12 +24,16 @@ export async function* convertCatalog(
 ): AsyncGenerator<Converted> {
   const batches = batchesOf(await catalogFiles(directory, limits, unusable), limits);
   let documents = 0;
+  let emptyDocuments = 0;
   let bytes = 0;
   let indexBytes = 0;
   for await (const converted of pMapIterable(batches, convertBatch, { concurrency: THREADS * 3 })) {
     documents += converted.metas.length;
+    emptyDocuments += converted.emptyDocuments;
     bytes += converted.bytes.length;
     if (documents > limits.documents) throw new BadCatalog(`the catalog has more than ${limits.documents} documents`);
+    if (emptyDocuments > limits.documents)
+      throw new BadCatalog(`the catalog has more than ${limits.documents} empty documents`);
     if (bytes > limits.catalogBytes) throw new BadCatalog(`the catalog is larger than ${sizeOf(limits.catalogBytes)}`);
     for (const [schema, packageName, name] of converted.metas)
       indexBytes += Buffer.byteLength(schema + packageName + name);

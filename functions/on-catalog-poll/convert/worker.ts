@@ -10,6 +10,8 @@ export type Meta = readonly [schema: string, packageName: string, name: string, 
 export interface Converted {
   readonly bytes: Uint8Array<ArrayBuffer>;
   readonly metas: readonly Meta[];
+  /** They give no line, but take time to read. */
+  readonly emptyDocuments: number;
 }
 
 export interface Refused {
@@ -29,10 +31,15 @@ function convertBatch({ pieces, bytes, limits }: Batch): Converted | Refused {
   const metas: Meta[] = [];
   let output = Buffer.allocUnsafeSlow(bytes.length);
   let written = 0;
+  let emptyDocuments = 0;
   let start = bytes.byteOffset;
   for (const [index, piece] of pieces.entries()) {
     try {
       for (const document of documentsIn(Buffer.from(bytes.buffer, start, piece.length), piece.offset === 0, limits)) {
+        if (document.value === undefined) {
+          emptyDocuments++;
+          continue;
+        }
         const { json, keys } = convertDocument(document, limits);
         const length = Buffer.byteLength(json) + 1;
         output = withRoom(output, written + length);
@@ -47,7 +54,7 @@ function convertBatch({ pieces, bytes, limits }: Batch): Converted | Refused {
     }
     start += piece.length;
   }
-  return { bytes: output.subarray(0, written), metas };
+  return { bytes: output.subarray(0, written), metas, emptyDocuments };
 }
 
 function withRoom(buffer: Buffer<ArrayBuffer>, needed: number): Buffer<ArrayBuffer> {
