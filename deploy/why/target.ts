@@ -21,14 +21,18 @@ export function targetOf(
   const spelt = parseSubject(words.join('/'));
   if (!spelt) throw new UsageError('name a target as for kubectl, such as dv/fedora -n vms');
   const views = functions.flatMap(({ reconcilers }) => reconcilers.map(({ target }) => target));
-  const view = views.find((each) => isSpelt(each, spelt.kind));
+  const ofKind = views.filter((each) => isSpelt(each, spelt.kind));
+  const [view] = ofKind;
   if (!view)
     throw new UsageError(
       `no function targets ${spelt.kind}; they target ${[...new Set(views.map(({ kind }) => kind))].join(', ')}`,
     );
-  return { kind: view.kind, namespace: namespaceFor(view, spelt.namespace, namespaces), name: spelt.name };
+  const namespace = view.scope === 'cluster' ? undefined : (spelt.namespace ?? namespaceFor(ofKind, namespaces));
+  return { kind: view.kind, namespace, name: spelt.name };
 }
 
-function namespaceFor(view: View, spelt: string | undefined, { given, usual, system }: Namespaces): string | undefined {
-  return view.scope === 'cluster' ? undefined : (spelt ?? given ?? fixedNamespace(view, system) ?? usual);
+/** A kind that is a target in just one namespace needs no `-n`. */
+function namespaceFor(views: readonly View[], { given, usual, system }: Namespaces): string {
+  const [only, ...others] = new Set(views.map((view) => fixedNamespace(view, system)));
+  return given ?? (others.length === 0 ? only : undefined) ?? usual;
 }
