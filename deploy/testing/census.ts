@@ -11,6 +11,9 @@ const BY_PRODUCTS = [
   { apiVersion: 'snapshot.storage.k8s.io/v1', kind: 'VolumeSnapshotContent', resource: 'volumesnapshotcontents' },
 ];
 
+/** Kubernetes sets these on a PVC only if it gets to the PVC before a volume does. */
+const BY_CHANCE = ['volume.kubernetes.io/storage-provisioner', 'volume.beta.kubernetes.io/storage-provisioner'];
+
 interface Outlined {
   readonly kind: string;
   readonly metadata: KubeObject['metadata'] & { annotations?: object; finalizers?: string[] };
@@ -61,7 +64,8 @@ export class Census {
     const lineOf = ({ kind, metadata, status }: Outlined): string => {
       const { namespace, deletionTimestamp, finalizers = [], labels = {}, annotations = {} } = metadata;
       const conditions = status?.conditions?.map((each) => `${each.type}=${each.status}/${each.reason ?? ''}`) ?? [];
-      const marks = [finalizers, Object.keys(labels), Object.keys(annotations), conditions];
+      const notes = Object.keys(annotations).filter((key) => !BY_CHANCE.includes(key));
+      const marks = [finalizers, Object.keys(labels), notes, conditions];
       const words = [kind, namespace, deletionTimestamp && 'Terminating', status?.phase];
       return [...words, ...marks.flatMap((each) => each.toSorted())].filter(Boolean).join(' ');
     };
