@@ -18,8 +18,10 @@ const SHORT_NAMES: Readonly<Record<string, readonly string[]>> = {
   VolumeSnapshot: ['vs'],
 };
 
-/** Whether `text` is the view's kind as kubectl takes it: in any case, as a plural, for short, or with its group. */
+/** Whether `text` is the view's kind as kubectl takes it: in any case, as a plural, for short, or qualified. */
 export function isSpelt({ apiVersion, kind, resource }: View, text: string): boolean {
   const names = [kind.toLowerCase(), resource, ...(SHORT_NAMES[kind] ?? [])];
-  return names.some((name) => [name, `${name}.${groupOf(apiVersion)}`].includes(text.toLowerCase()));
+  const group = groupOf(apiVersion);
+  const version = apiVersion.slice(apiVersion.indexOf('/') + 1);
+  return names.some((name) => [name, `${name}.${group}`, `${name}.${version}.${group}`].includes(text.toLowerCase()));
 }

@@ -22,3 +22,14 @@ describe('the namespace that why looks in', () => {
 
   it('is the one that -n names', () => assert.equal(namespaceOf(['system-namespace'], 'given'), 'given'));
 });
+
+describe('the kind that why is given', () => {
+  const target = view({ apiVersion: 'cdi.kubevirt.io/v1beta1', kind: 'DataVolume', scope: 'namespaces', fields: {} });
+  const kindOf = (text) => targetOf([text, 'a'], [{ reconcilers: [{ target }] }], { usual: 'default' }).kind;
+
+  it('is spelt as for kubectl', () => {
+    for (const text of ['dv', 'DataVolume', 'datavolumes.cdi.kubevirt.io', 'datavolumes.v1beta1.cdi.kubevirt.io'])
+      assert.equal(kindOf(text), 'DataVolume');
+    assert.throws(() => kindOf('datavolumes.example.com'), /no function targets datavolumes.example.com/);
+  });
+});
