@@ -141,7 +141,8 @@ async function startDistribution(password) {
 
   const send = (method, path, body, type = 'application/octet-stream') =>
     new Promise((resolve, reject) => {
-      const headers = { authorization: `Basic ${AUTH}`, 'content-type': type };
+      // If the registry hung up first, the empty write with which Node ends a request could meet EPIPE.
+      const headers = { authorization: `Basic ${AUTH}`, 'content-type': type, connection: 'keep-alive' };
       const request = http.request({ socketPath, agent: false, method, path, headers }, async (response) => {
         const text = Buffer.concat(await response.toArray());
         if (response.statusCode < 300) resolve(response.headers);
