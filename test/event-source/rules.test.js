@@ -6,6 +6,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 import { EventSource } from '../../adapters/event-source/source.ts';
 import { Api } from '../../adapters/kubernetes/api.ts';
+import { REQUIRE_BANNER } from '../../deploy/banner.ts';
 import { runCleanups, scratchFolder } from '../support/cleanup.js';
 import { sharedCluster } from '../support/cluster.js';
 import { Rig } from './rig.js';
@@ -54,6 +55,7 @@ async function builtWith({ path, contents }) {
     bundle: true,
     packages: 'external',
     format: 'esm',
+    banner: { js: REQUIRE_BANNER },
     platform: 'node',
     logLevel: 'error',
     outfile,
