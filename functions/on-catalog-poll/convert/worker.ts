@@ -1,7 +1,7 @@
 // The thread that turns a batch of documents into JSON Lines. It is an entry point of the build.
 import { parentPort } from 'node:worker_threads';
 import type { Batch } from './batches.ts';
-import { documentsIn, Fault } from './documents.ts';
+import { type Document, documentsIn, Fault } from './documents.ts';
 import { convertDocument } from './line.ts';
 
 /** What `/metas` selects a line by, and the line's length in bytes. */
@@ -33,21 +33,23 @@ function convertBatch({ pieces, bytes, limits }: Batch): Converted | Refused {
   let written = 0;
   let emptyDocuments = 0;
   let start = bytes.byteOffset;
+  const add = (document: Document): void => {
+    if (document.value === undefined) {
+      emptyDocuments++;
+      return;
+    }
+    const { json, keys } = convertDocument(document, limits);
+    const length = Buffer.byteLength(json) + 1;
+    output = withRoom(output, written + length);
+    output.write(json, written);
+    written += length;
+    output.write('\n', written - 1);
+    metas.push([...keys, length]);
+  };
   for (const [index, piece] of pieces.entries()) {
     try {
-      for (const document of documentsIn(Buffer.from(bytes.buffer, start, piece.length), piece.offset === 0, limits)) {
-        if (document.value === undefined) {
-          emptyDocuments++;
-          continue;
-        }
-        const { json, keys } = convertDocument(document, limits);
-        const length = Buffer.byteLength(json) + 1;
-        output = withRoom(output, written + length);
-        output.write(json, written);
-        written += length;
-        output.write('\n', written - 1);
-        metas.push([...keys, length]);
-      }
+      const source = Buffer.from(bytes.buffer, start, piece.length);
+      for (const document of documentsIn(source, piece.offset === 0, limits)) add(document);
     } catch (error) {
       if (!(error instanceof Fault)) throw error;
       return { piece: index, offset: error.offset, lines: error.lines, message: error.message };
