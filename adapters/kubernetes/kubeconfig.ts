@@ -4,7 +4,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { getProxyForUrl } from 'proxy-from-env';
 import { messageOf, UserError } from '../runtime/errors.ts';
-import { isObject, type JsonObject } from '../runtime/json.ts';
+import { isObject, type JsonObject, parseJson } from '../runtime/json.ts';
 import { documentsIn } from './yaml.ts';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -76,19 +76,12 @@ function selectContext(files: readonly string[], wanted?: string): Selection {
 function readConfig(file: string): JsonObject {
   try {
     const bytes = readFileSync(file);
-    return (asJson(bytes) ?? documentsIn(bytes, file)).find(isObject) ?? {};
+    // Trying JSON first spares a short-lived process the YAML library.
+    const json = isUtf8(bytes) ? parseJson(bytes.toString()) : undefined;
+    return (json === undefined ? documentsIn(bytes, file) : [json]).find(isObject) ?? {};
   } catch (error) {
     const problem = error instanceof UserError ? error.message : `${file}: ${messageOf(error)}`;
     throw new UserError(`cannot read the kubeconfig ${problem}`);
-  }
-}
-
-/** Spares a short-lived process the YAML library. */
-function asJson(bytes: Buffer): unknown[] | undefined {
-  try {
-    return isUtf8(bytes) ? [JSON.parse(bytes.toString())] : undefined;
-  } catch {
-    return undefined;
   }
 }
 
