@@ -81,6 +81,11 @@ export function describePass({ wakeUp, reply, tookMs }: Pass): string {
   return `${wakeUp.type} woke ${wakeUp.wakes} for ${wakeUp.subject}: ${outcome} in ${Math.round(tookMs)} ms`;
 }
 
+/** Before 1.36, a kubectl that waits can miss that the object came back under its name, and hang. */
+export function deleteLine(kind: string, name: string): string {
+  return `kubectl delete ${kind} ${name} --wait=false`;
+}
+
 export function shellWord(text: string): string {
   return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 }

@@ -5,10 +5,10 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { findPrograms } from '../../deploy/sandbox/programs.ts';
 import { startLocalRegistry } from '../../deploy/sandbox/registry.ts';
-import { shell } from '../deploy/support.js';
 import { afterTest, scratchFolder } from '../support/cleanup.js';
 import { spawnReflex } from '../support/cli.js';
 import { definitionOf } from '../support/definitions.js';
+import { shell } from '../support/shell.js';
 import { eventually } from '../support/wait.js';
 
 const ROOT = fileURLToPath(new URL('../../', import.meta.url));

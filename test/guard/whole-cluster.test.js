@@ -56,7 +56,7 @@ describe('on-crd-deleted, on a cluster of its own', () => {
       await start();
       const before = await cluster.list(DEFINITIONS);
       assert.equal(before.length, 10);
-      await cluster.kubectl(['delete', 'crd', '--all']);
+      await cluster.kubectl(['delete', 'crd', '--all', '--wait=false']);
       for (const old of before) {
         const { spec, metadata } = await world.successor(old);
         assert.deepEqual(

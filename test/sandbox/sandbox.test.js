@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { execFile, execFileSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { scratchFolder } from '../support/cleanup.js';
 import { reflex, spawnReflex } from '../support/cli.js';
+import { shell } from '../support/shell.js';
 import { eventually } from '../support/wait.js';
 
 const processesIn = (folder) =>
@@ -31,9 +31,20 @@ describe('reflex sandbox', function () {
     assert.ok(existsSync(join(folder, 'kubeconfig')));
 
     const lines = sandbox.stdout.split('try:\n\n')[1].split('\n\n')[0];
-    const failOnErrorStatus = 'curl() { command curl --silent --show-error --fail-with-body "$@"; }';
-    const { stdout } = await promisify(execFile)('bash', ['-eo', 'pipefail', '-c', `${failOnErrorStatus}\n${lines}`]);
-    assert.match(stdout, /"outcome": "/);
+    // Each deleted object comes back, which can hang a kubectl that waits.
+    const deleted = [...lines.matchAll(/kubectl delete (\w+) (\S+)(.*)/g)];
+    assert.deepEqual(
+      deleted.map(([, kind, , flags]) => kind + flags),
+      ['crd --wait=false', 'pvc --wait=false', 'pvc --wait=false'],
+    );
+    const names = deleted.map(([, kind, name]) => `${kind}/${name}`).join(' ');
+    const uids = async () =>
+      (
+        await shell(`${lines.split('kubectl get')[0]}kubectl get ${names} -o jsonpath='{.items[*].metadata.uid}'`)
+      ).split(' ');
+    const before = await uids();
+    assert.match(await shell(lines), /"outcome": "/);
+    await eventually(async () => assert.equal(new Set([...before, ...(await uids())]).size, 6));
 
     const second = await reflex(['sandbox', '--port', '0', '--data-dir', folder]);
     assert.deepEqual([second.code, second.stdout], [1, '']);

@@ -1,4 +1,4 @@
-import { describePass, type Stage, type Step } from '../stage.ts';
+import { deleteLine, describePass, type Stage, type Step } from '../stage.ts';
 
 const GROUP = 'demo.kube-reflex.dev';
 const NAME = `widgets.${GROUP}`;
@@ -29,7 +29,7 @@ export const crdComesBack: Step = {
     return [
       `${stage.reflex} guard list`,
       `curl ${stage.url}/on-crd-deleted -d '{"kind": "CustomResourceDefinition", "name": "${NAME}"}'`,
-      `kubectl delete crd ${NAME}`,
+      deleteLine('crd', NAME),
       `kubectl get events --field-selector involvedObject.name=${NAME}`,
     ];
   },

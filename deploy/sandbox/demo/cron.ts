@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { CDI_VERSION, MIB } from '../../../adapters/cdi/index.ts';
 import { hasStatus } from '../../../adapters/reconciler/index.ts';
 import { volumeFolder } from '../node/storage/folders.ts';
-import { describePass, type Pass, type Stage, type Step } from '../stage.ts';
+import { deleteLine, describePass, type Pass, type Stage, type Step } from '../stage.ts';
 
 const NAME = 'golden';
 const CONTENTS = 'a golden image';
@@ -44,7 +44,7 @@ export const goldenImageReturns: Step = {
       api.delete({ ...CRONS, resource: 'datavolumes', name }, { propagationPolicy: 'Background' });
     stage.say(`  ${describePass(await stage.passAfter(remove, importsAgain))}`);
     await untilReady(stage, first);
-    return [`kubectl delete pvc ${name}`];
+    return [deleteLine('pvc', name)];
   },
 };
 

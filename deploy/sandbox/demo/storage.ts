@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { UserError } from '../../../adapters/runtime/errors.ts';
-import { describePass, type Pass, shellWord, type Step } from '../stage.ts';
+import { deleteLine, describePass, type Pass, shellWord, type Step } from '../stage.ts';
 
 const NAME = 'demo-disk';
 const CLASS = 'demo-late';
@@ -48,6 +48,6 @@ export const diskArrives: Step = {
     if (!disk.equals((await readFile(path)).subarray(0, disk.length))) throw new UserError(`${path} is not the image`);
     stage.say(`  The DataVolume has Succeeded after ${took} ms, and its disk.img has the image's bytes.`);
 
-    return [`kubectl describe datavolume ${NAME}`, `ls -ls ${shellWord(path)}`, `kubectl delete pvc ${NAME}`];
+    return [`kubectl describe datavolume ${NAME}`, `ls -ls ${shellWord(path)}`, deleteLine('pvc', NAME)];
   },
 };
