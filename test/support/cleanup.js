@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { eventually } from './wait.js';
 
 const pending = [];
 
@@ -21,6 +22,7 @@ export async function runCleanups() {
 /** A folder that lasts until the current test ends. */
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), 'reflex-test-'));
-  afterTest(() => rmSync(folder, { recursive: true, force: true }));
+  // The daemons of a killed sandbox outlive it by a moment, and may still add files.
+  afterTest(() => eventually(() => rmSync(folder, { recursive: true, force: true })));
   return folder;
 }
