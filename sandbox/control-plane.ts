@@ -111,6 +111,8 @@ function etcdArgs({ dir, etcdUrl, peerUrl }: Site): string[] {
     `--listen-peer-urls=${peerUrl}`,
     `--initial-advertise-peer-urls=${peerUrl}`,
     `--initial-cluster=default=${peerUrl}`,
+    // This etcd is too old to be asked how far a quiet watch has come, as the API server asks newer ones.
+    '--experimental-watch-progress-notify-interval=1s',
     // The data does not outlive the run.
     '--unsafe-no-fsync',
   ];

@@ -1,9 +1,8 @@
 // Tells functions with `cachedReads` what their reads would find. docs/architecture.md has the rules.
 import type { KubeObject } from '../kubernetes/objects.ts';
+import { isCacheable, placeOf } from '../reconciler/cached-reads.ts';
 import { asHeld } from '../reconciler/ownership.ts';
-import { isSecret } from '../reconciler/secrets.ts';
-import type { View } from '../reconciler/view.ts';
-import { type Found, keyOf, type Read, readKey } from '../reconciler/wire.ts';
+import { type Found, keyOf, type Lookup, type Read, readKey } from '../reconciler/wire.ts';
 import { Recent } from '../runtime/recent.ts';
 import { dependencyOf } from './dependencies.ts';
 import { isReached } from './floors.ts';
@@ -29,14 +28,14 @@ export class Cache {
   /** Holds the object for a while, if a reconcile is likely to read it or has. */
   saw({ view, collection }: Store, object: KubeObject, isWanted: boolean): void {
     const { metadata } = object;
-    const key = heldAs(view, keyOf(metadata));
-    if (isSecret(view) || !(isWanted || this.#objects.has(key)) || !collection.versionOf(metadata)) return;
+    const key = placeOf(view, keyOf(metadata));
+    if (!isCacheable(view) || !(isWanted || this.#objects.has(key)) || !collection.versionOf(metadata)) return;
     if (!this.#objects.has(key, metadata.resourceVersion))
       this.#objects.set(key, metadata.resourceVersion, asHeld(object));
   }
 
   changed({ store, cause }: Change): void {
-    if (!store.collection.versionOf(cause)) this.#objects.delete(heldAs(store.view, keyOf(cause)));
+    if (!store.collection.versionOf(cause)) this.#objects.delete(placeOf(store.view, keyOf(cause)));
   }
 
   /** For the reads of the target's last reconcile. */
@@ -54,11 +53,13 @@ export class Cache {
   }
 
   /** A `LookedUp` as JSON, or nothing if the function is to ask the API server. */
-  lookUp(roster: Roster, target: Target, read: Read): string | undefined {
-    const [view, found] = [roster.viewNamed(read.view)?.view, this.#find(roster, target, read)];
-    if (!view || found === undefined) return undefined;
+  async lookUp(roster: Roster, target: Target, { read, notOlderThan }: Lookup): Promise<string | undefined> {
+    const store = roster.viewNamed(read.view);
+    if (!store || (notOlderThan && !(await roster.watches.of(store)?.reach(Number(notOlderThan))))) return undefined;
+    const found = this.#find(roster, target, read);
+    if (found === undefined) return undefined;
     const objects = Object.entries(found ?? {}).flatMap(
-      ([key, version]) => this.#objects.get(heldAs(view, key), version) ?? [],
+      ([key, version]) => this.#objects.get(placeOf(store.view, key), version) ?? [],
     );
     return `{"found":${JSON.stringify(found)},"objects":[${objects.join()}]}`;
   }
@@ -66,7 +67,7 @@ export class Cache {
   #find(roster: Roster, { floors }: Target, read: Read): Found | undefined {
     const store = roster.viewNamed(read.view);
     const verb = read.name === undefined ? 'list' : 'get';
-    if (!store || isSecret(store.view) || (store.view.only ?? verb) !== verb) return undefined;
+    if (!store || !isCacheable(store.view) || (store.view.only ?? verb) !== verb) return undefined;
     if (floors.some((floor) => floor.collection === store.collection && !isReached(floor))) return undefined;
     const watch = roster.watches.of(store);
     if (watch?.state === 'missing' && !roster.watches.isDefined(store.view)) return null;
@@ -80,8 +81,4 @@ export class Cache {
         return undefined;
     return Object.fromEntries(found);
   }
-}
-
-function heldAs({ apiVersion, resource }: View, key: string): string {
-  return `${apiVersion} ${resource} ${key}`;
 }

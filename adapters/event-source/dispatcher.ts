@@ -149,9 +149,9 @@ export class Dispatcher implements StoreListener {
   }
 
   /** `undefined` for a ticket of no attempt in flight, too. */
-  lookUp({ ticket, read }: Lookup): string | undefined {
+  lookUp(lookup: Lookup): Promise<string | undefined> | undefined {
     for (const { attempt, target } of this.flights.values())
-      if (attempt.ticket === ticket) return this.#cache?.lookUp(this.roster, target, read);
+      if (attempt.ticket === lookup.ticket) return this.#cache?.lookUp(this.roster, target, lookup);
     return undefined;
   }
 

@@ -106,10 +106,10 @@ export class EventSource {
 
   /** Tells a reconcile in flight what a read would find. */
   lookups(): RequestHandler {
-    return Router().post('/lookup', readBody, (request, response) => {
+    return Router().post('/lookup', readBody, async (request, response) => {
       const lookup = parseJson(bodyOf(request));
       if (!isLookup(lookup)) throw new BadRequest('a lookup has a "ticket" and a "read"');
-      const answer = this.#dispatchers.map((dispatcher) => dispatcher.lookUp(lookup)).find(Boolean);
+      const answer = await this.#dispatchers.map((dispatcher) => dispatcher.lookUp(lookup)).find(Boolean);
       response.writeHead(answer ? 200 : 204, { 'content-type': 'application/json' }).end(answer);
     });
   }

@@ -5,6 +5,7 @@ import { ApiError, hasStatus } from '../kubernetes/api-error.ts';
 import { type Address, type KubeObject, labelSelector } from '../kubernetes/objects.ts';
 import { asWatched, isSecret } from '../reconciler/secrets.ts';
 import { fieldSelector, needsMetadataOnly, selectedLabels, type View } from '../reconciler/view.ts';
+import { CATCH_UP_MS } from '../reconciler/wire.ts';
 import { messageOf } from '../runtime/errors.ts';
 import type { Log } from '../runtime/log.ts';
 import { backoffMs, type Timing } from './backoff.ts';
@@ -15,6 +16,10 @@ import type { Store } from './store.ts';
 const HEALTHY_AFTER_MS = 1000;
 /** A dead connection shows only when the server fails to close it, and a deleted CRD's objects last five minutes. */
 const DEFINITION_WATCH_SHARE = 0.1;
+
+/** The server sends a bookmark two seconds before it ends a watch. */
+const HURRIED_SECONDS = 3;
+const CATCH_UP_POLL_MS = 25;
 
 /** The server sends a bookmark each minute, so a watch that is silent for longer may be stuck. */
 export const MAX_LAG_MS = 90_000;
@@ -41,6 +46,9 @@ export class Watch {
   #isWhole = false;
   /** On this connection. The server may send no bookmark before the collection has first changed. */
   #heardAt?: number;
+  /** Ends this connection, so that the next resumes where it left off. A hurried one has none. */
+  #hurry?: AbortController;
+  #waiting = 0;
 
   constructor(
     readonly address: Address,
@@ -63,6 +71,19 @@ export class Watch {
   get isCurrent(): boolean {
     const isSilent = this.#heardAt !== undefined && performance.now() - this.#heardAt > MAX_LAG_MS;
     return this.state === 'watching' && this.#version !== undefined && !isSilent;
+  }
+
+  /** Resolves with whether every change up to `version` has been seen in time. */
+  async reach(version: number): Promise<boolean> {
+    const deadline = performance.now() + CATCH_UP_MS;
+    const isBehind = (): boolean => !(this.collection.version >= version);
+    this.#waiting++;
+    while (isBehind() && this.state === 'watching' && performance.now() < deadline) {
+      this.#hurry?.abort();
+      await sleep(CATCH_UP_POLL_MS);
+    }
+    this.#waiting--;
+    return !isBehind();
   }
 
   /** Drops whatever is under way, and lists as if for the first time. */
@@ -96,12 +117,16 @@ export class Watch {
     this.#version ??= await this.#list(signal);
     signal.throwIfAborted();
     const began = Date.now();
+    const isHurried = this.#waiting > 0;
+    const hurry = (this.#hurry = isHurried ? undefined : new AbortController());
     try {
-      await this.#follow(signal);
+      await this.#follow(hurry ? AbortSignal.any([signal, hurry.signal]) : signal, isHurried);
+    } catch (error) {
+      if (!hurry?.signal.aborted) throw error;
     } finally {
       if (Date.now() - began >= HEALTHY_AFTER_MS) this.#failures = 0;
     }
-    if (Date.now() - began < HEALTHY_AFTER_MS) await this.#pause(signal);
+    if (Date.now() - began < HEALTHY_AFTER_MS && !hurry?.signal.aborted) await this.#pause(signal);
   }
 
   async #list(signal: AbortSignal): Promise<string> {
@@ -119,20 +144,21 @@ export class Watch {
     return version;
   }
 
-  async #follow(signal: AbortSignal): Promise<void> {
+  async #follow(signal: AbortSignal, isHurried: boolean): Promise<void> {
     const { api, timing, log } = this.#context;
     const share = this.#isOfDefinitions ? DEFINITION_WATCH_SHARE : 1;
-    const timeoutSeconds = Math.max(1, Math.floor(timing.watchSeconds * share * (1 + Math.random())));
+    const seconds = Math.max(1, Math.floor(timing.watchSeconds * share * (1 + Math.random())));
     const options = this.#options(signal, { resourceVersion: this.#version });
     if (this.state === 'failing' || this.state === 'missing') log.info('watching');
     this.state = 'watching';
     this.#heardAt = undefined;
-    for await (const { type, object } of api.watch(this.address, timeoutSeconds, options)) {
+    for await (const { type, object } of api.watch(this.address, isHurried ? HURRIED_SECONDS : seconds, options)) {
       if (type === 'DELETED') this.collection.delete(object);
       else if (type !== 'BOOKMARK') this.#put(object);
       this.#version = object.metadata.resourceVersion;
       this.collection.version = Number(this.#version);
       this.#heardAt = performance.now();
+      if (isHurried && type === 'BOOKMARK') return;
     }
   }
 

@@ -27,6 +27,8 @@ export interface CallOptions {
 export interface Page {
   readonly items: readonly KubeObject[];
   readonly resourceVersion: string;
+  /** The token of the page after it. */
+  readonly next?: string;
 }
 
 export interface SizedPage {
@@ -90,10 +92,15 @@ export class Api {
   async *pages(address: Address, options: CallOptions = {}): AsyncGenerator<Page> {
     let query: Query = { limit: 500, ...options.query };
     do {
-      const { items, metadata } = await this.#call<List>(requestFor('GET', address, { ...options, query }, 'List'));
-      yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
-      query = continuing(query, metadata.continue);
+      const page = await this.page(address, { ...options, query });
+      yield page;
+      query = continuing(query, page.next);
     } while (query.continue);
+  }
+
+  async page(address: Address, options: CallOptions): Promise<Page> {
+    const { items, metadata } = await this.#call<List>(requestFor('GET', address, options, 'List'));
+    return { items: items ?? [], resourceVersion: metadata.resourceVersion, next: metadata.continue };
   }
 
   /**

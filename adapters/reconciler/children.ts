@@ -4,6 +4,7 @@ import type { KubeObject } from '../kubernetes/objects.ts';
 import type { Manifest } from './cluster.ts';
 import { OWNER_LABEL } from './function.ts';
 import { UnsafeWrite } from './hidden.ts';
+import { scan } from './listing.ts';
 import { controllerOf, isAppliedBy } from './ownership.ts';
 import type { Reader } from './reader.ts';
 import { fixedNamespace, type Resource, type View } from './view.ts';
@@ -129,7 +130,7 @@ export class Children {
     if (!this.views.includes(view)) throw new Error(`the view ${view.name} is not among the reconciler's "owns"`);
     const namespace = isEverywhere || this.keeper.isHeld() ? undefined : this.owner.metadata.namespace;
     const found: KubeObject[] = [];
-    for await (const whole of this.reader.scan(view, { namespace, labels: this.#label }, true)) {
+    for await (const whole of scan(this.reader, view, { namespace, labels: this.#label }, true)) {
       // One without its owner reference was orphaned on purpose.
       if (this.#mayTake(whole) && (this.#isFar(whole.metadata) || controllerOf(whole))) found.push(whole);
     }

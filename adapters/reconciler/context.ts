@@ -2,6 +2,7 @@ import type { Children } from './children.ts';
 import type { Cluster, Manifest, Objects, Selector, Unwatched } from './cluster.ts';
 import { changesSince, currentVersion, objectsAt } from './history.ts';
 import { report } from './kube-events.ts';
+import { list } from './listing.ts';
 import { Reader } from './reader.ts';
 import { Session } from './session.ts';
 import type { Hints } from './wire.ts';
@@ -58,7 +59,7 @@ function objectsThrough(reader: Reader): Objects {
   const writer = new Writer(reader);
   return {
     get: (view, ref) => reader.get(view, ref),
-    list: (view, selector) => reader.list(view, selector as Selector),
+    list: (view, selector) => list(reader, view, selector as Selector),
     create: (view, manifest) => writer.create(view, manifest as Manifest),
     apply: (view, manifest) => writer.apply(view, manifest as Manifest),
     patch: (view, object, patch, options) => writer.patch(view, object, patch, options),

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { KubeObject } from '../kubernetes/objects.ts';
 import { namedTargets, type Reconciler, type ReflexFunction } from './function.ts';
 import { reconcilePatiently } from './reconcile.ts';
+import { scan } from './listing.ts';
 import { Reader } from './reader.ts';
 import { type Runtime, Session } from './session.ts';
 import { keyValues, parse } from './view.ts';
@@ -66,7 +67,7 @@ async function targetsOf(reconciler: Reconciler, reader: Reader, onlyDue: boolea
   const add = ({ namespace, name }: Ref): unknown =>
     targets.set(subjectOf({ kind: reconciler.target.kind, namespace, name }), { namespace, name });
   const resting = new Set<string>();
-  for await (const whole of reader.scan(reconciler.target)) {
+  for await (const whole of scan(reader, reconciler.target)) {
     if (!onlyDue || isDue(reconciler, whole, reader.session.now)) add(whole.metadata);
     else resting.add(keyOf(whole.metadata));
   }
@@ -86,7 +87,7 @@ function isDue(reconciler: Reconciler, whole: KubeObject, now: Date): boolean {
 async function* namedTargetsOf({ target, namedBy = [] }: Reconciler, reader: Reader): AsyncGenerator<Ref> {
   const { systemNamespace } = reader.session.runtime.settings;
   for (const namer of namedBy) {
-    for await (const object of reader.scan(namer.view)) {
+    for await (const object of scan(reader, namer.view)) {
       const valuesOf = (key: string): string[] => keyValues(namer.view, key, object);
       yield* namedTargets(namer, target, { namespace: object.metadata.namespace, valuesOf }, systemNamespace);
     }

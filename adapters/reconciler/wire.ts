@@ -46,9 +46,14 @@ export interface CacheOffer {
   readonly found: Readonly<Record<string, Found>>;
 }
 
+/** How long a lookup may wait for a watch to reach `notOlderThan`. */
+export const CATCH_UP_MS = 6000;
+
 export interface Lookup {
   readonly ticket: string;
   readonly read: Read;
+  /** A resourceVersion. */
+  readonly notOlderThan?: string;
 }
 
 /** `objects` are those of `found` that the event source holds. */
@@ -161,7 +166,7 @@ const OfferSchema = v.object({
   views: text,
   found: v.record(text, v.nullable(v.record(text, text))),
 });
-const LookupSchema = v.object({ ticket: text, read: ReadSchema });
+const LookupSchema = v.object({ ticket: text, read: ReadSchema, notOlderThan: v.optional(text) });
 const ReplySchema = v.object({
   outcome: v.picklist(OUTCOMES),
   reason: maybeText,

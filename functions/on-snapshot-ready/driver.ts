@@ -10,6 +10,7 @@ import {
   SourceSnapshot,
   usedBytesOf,
   whyClaimNotReady,
+  whyInUse,
   whySnapshotNotReady,
   withoutSource,
 } from '../cdi/clone/index.ts';
@@ -64,6 +65,7 @@ async function planClone(cluster: Cluster, source: CloneSource, order: Order): P
   return (
     (await whyClaimNotReady(cluster, claim, 'CSIClone')) ??
     (await copyIfSourceOutOfReach(cluster, order, claim)) ??
+    (await whyInUse(cluster.live, claim, 'CSIClone')) ??
     plan
   );
 }
@@ -123,6 +125,9 @@ async function takeSnapshot(
     (await snapshotClassFor(cluster, driver));
   if (!className)
     return held('Error', 'NoVolumeSnapshotClass', `create a VolumeSnapshotClass for the driver ${driver}`);
+
+  const inUse = await whyInUse(cluster.live, claim, 'Snapshot');
+  if (inUse) return inUse;
 
   const message = `VolumeSnapshotClass ${className} is selected`;
   await cluster.event(order.target, { type: 'Normal', reason: 'VolumeSnapshotClassSelected', message });

@@ -22,7 +22,7 @@ import type { JobPod } from '../job/views.ts';
 import { type Link, linkFor, receivers, senders } from './link.ts';
 import { whileQueued, yieldToOlder } from './queue.ts';
 import { type Readable, readableOf, whyNotReadable } from './readable.ts';
-import type { CloneSource } from './source.ts';
+import { type CloneSource, whyInUse } from './source.ts';
 
 export interface CloneWishes {
   readonly source: CloneSource;
@@ -130,7 +130,10 @@ function send(cluster: Cluster, copy: Copy, receiver: JobPod): Promise<JobReport
     ],
     priorityClassName: copy.priorityClassName,
     obstacle: unlessReadable(readable),
-    isStillWanted: () => cluster.confirm().then(copy.volume.run.isStillWanted),
+    async isStillWanted() {
+      await cluster.confirm();
+      return !(await whyInUse(cluster.live, readable.claim, 'HostClone')) && copy.volume.run.isStillWanted();
+    },
   });
 }
 

@@ -1,5 +1,5 @@
 /** The claim that a copy's sender reads: the source itself, or a snapshot restored on its own storage. */
-import type { Cluster } from '../../../adapters/reconciler/index.ts';
+import type { Cluster, Resource } from '../../../adapters/reconciler/index.ts';
 import { held, isStep, type Order, type Step, temporaryClaim, type TemporaryPlan } from '../fill/index.ts';
 import { ANNOTATION, modeOf, requestOf, SNAPSHOT_GROUP, StorageClass } from '../index.ts';
 import {
@@ -13,7 +13,7 @@ import {
 import { SourceClaim, SourceSnapshot } from './views.ts';
 
 export interface Readable {
-  readonly claim: Pick<SourceClaim, 'metadata' | 'spec'>;
+  readonly claim: Pick<SourceClaim, keyof Resource | 'spec'>;
   readonly bytes: number;
   /** Why it should not be read now. */
   readonly obstacle?: Step;

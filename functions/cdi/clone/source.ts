@@ -99,7 +99,8 @@ async function whyUnfilled(cluster: Cluster, claim: SourceClaim, phase: Phase): 
   return notReady(`waiting for ${labelOf(claim)} to be filled; ${advice}`);
 }
 
-async function whyInUse(cluster: Cluster, claim: SourceClaim, phase: Phase): Promise<Step | undefined> {
+/** Ask `cluster.live` just before a driver or a Job is set to read the claim: its pod may be newer than the cache. */
+export async function whyInUse(cluster: Cluster, claim: Resource, phase: Phase): Promise<Step | undefined> {
   const writers = (await writersOf(cluster, claim)).map(({ metadata }) => metadata.name);
   if (writers.length === 0) return undefined;
   const more = writers.length > MAX_NAMED_PODS ? ' and others' : '';

@@ -172,6 +172,50 @@ describe('cached reads', () => {
     }
   }
 
+  describe('a live list by a key', () => {
+    const ByToy = view({ ...Part, name: 'ByToy', labels: undefined });
+    async function amongOthers(count) {
+      const started = await start({ reads: [ByToy] });
+      const { part, seen, holdParts } = started;
+      for (let n = 0; n < count; n++) await part(`other-${n}`, 'b');
+      await part('gone');
+      await seen('gone');
+      const watch = await holdParts();
+      await cluster.deleteAndWait(await part('gone'));
+      await part('unseen');
+      // The version of a list then belongs to no ConfigMap, and only a bookmark brings it.
+      await cluster.namespace();
+      return { ...started, watch };
+    }
+    const mine = (reader) =>
+      reader.live.list(ByToy, { namespace: reader.settings.systemNamespace, keys: { toy: 'a' } }).then(names);
+    /** What it finds, and the limit of each list that anybody makes meanwhile. */
+    async function listMine({ act, proxy }) {
+      const before = proxy.requests.length;
+      const { value } = await act(mine);
+      const lists = proxy.requests
+        .slice(before)
+        .filter(({ path, isWatch }) => path.endsWith('/configmaps') && !isWatch);
+      return [value, lists.map(({ url }) => url.searchParams.get('limit'))];
+    }
+
+    it('is one short page among few objects', async () => {
+      const started = await amongOthers(2);
+      assert.deepEqual(await listMine(started), [['unseen'], ['10']]);
+      assert.ok(!started.watch.isClosed);
+    });
+
+    it('is the same among many, as the event source catches up without listing again', async () => {
+      assert.deepEqual(await listMine(await amongOthers(30)), [['unseen'], ['10']]);
+    });
+
+    it('is the whole list if the event source cannot catch up', async () => {
+      const started = await amongOthers(30);
+      started.proxy.intercept = ({ isWatch }) => isWatch;
+      assert.deepEqual(await listMine(started), [['unseen'], ['10', '500']]);
+    });
+  });
+
   it('believe nobody but the event source', async () => {
     const { loop, namespace, set, part, seen } = await start();
     await part('real');

@@ -8,7 +8,7 @@ import { CDI, conditionOf } from '../../support/cdi.js';
 import { runLoop, runtimeFor } from '../../support/loop.js';
 import { startProxy } from '../../support/proxy.js';
 import { eventually, found } from '../../support/wait.js';
-import { BLANK, size, useKit } from './kit.js';
+import { BLANK, by, size, someDisk, useKit } from './kit.js';
 
 const textOf = ({ method, path, url }) => `${method} ${path} ${decodeURIComponent(url.search)}`;
 
@@ -54,12 +54,12 @@ describe('the load on the API server', () => {
     );
   });
 
-  it('is at most 45 requests for a clone, and none is a list', async () => {
+  it('is at most 45 requests for a clone, and the only list is a short page of pods', async () => {
     const [here, { during }] = [await kit.place(), await start()];
     const source = await here.source();
     const requests = await fewest(during, async () => world.cloned(await here.clone(source), source, 'snapshot'));
     assert.ok(requests.length <= 45, requests.join('\n'));
-    assert.deepEqual(requests.filter(isList), []);
+    assert.deepEqual(requests.filter(isList), [`GET /api/v1/namespaces/${here.namespace}/pods ?limit=10`]);
   });
 
   it('is one request for a settled DataVolume at a restart, and none after a relist', async () => {
@@ -147,6 +147,35 @@ describe('the load on the API server', () => {
     const volume = await here.dataVolume(undefined, { spec: { sourceRef: { kind: 'DataSource', name: 'golden' } } });
     await world.cloned(volume, later, 'snapshot');
   });
+
+  for (const strategy of ['snapshot', 'csi-clone', 'copy']) {
+    it(`is spared by a cache that never has a disk read by ${strategy} that a VM has just opened`, async () => {
+      const [here, { proxy }] = [await kit.place(), await start()];
+      const source = await here.source();
+      let vm;
+      const open = async () => {
+        holdBack(proxy, 'pods');
+        vm = await here.consumer(source);
+      };
+      const writes = (resource) =>
+        proxy.requests.filter(({ method, path }) => method === 'POST' && path.endsWith(`/${resource}`)).length;
+      // A copy follows its receiver's pod, so the watch falls behind only once the sender is being made.
+      if (strategy === 'copy') proxy.intercept = () => (writes('jobs') === 2 && !vm ? (vm = open()) : false);
+      else await open();
+      const volume = await here.clone(source, by(strategy));
+      await world.says(volume, 'CloneSourceInUse');
+      assert.deepEqual(
+        proxy.requests.filter(({ method, path }) => method === 'PATCH' && path.includes('/jobs/send-')).map(textOf),
+        [],
+      );
+
+      const bytes = someDisk();
+      await world.node.write(source, bytes);
+      await world.cluster.delete(vm);
+      for (const { isWatch, path, thaw } of proxy.requests) if (isWatch && path.endsWith('/pods')) thaw();
+      await world.cloned(volume, { ...source, bytes }, strategy);
+    });
+  }
 
   it('dwindles for a clone that lacks a grant', async () => {
     const [here, there, { loop }] = [await kit.place(), await kit.place(), await start()];
