@@ -3,10 +3,11 @@ import { counted, sized, times } from '../support/stage.js';
 import { forEachOf } from './audit.js';
 import { fill, startReflex, startStorage } from './storage.js';
 
-const [CLONES, CROWD] = [sized(20), sized(5000)];
+const [FEW, MANY, CLAIMS, PODS] = [sized(20), sized(200), sized(5000), sized(200)];
 /** Lost races differ from run to run by about this much. */
 const SAME = 1.15;
-const SCANNED = /^apiserver_(cache|storage)_list_fetched_objects_total.*persistentvolumeclaims/;
+const CLAIMS_SCANNED = /^apiserver_(cache|storage)_list_fetched_objects_total.*persistentvolumeclaims/;
+const PODS_SENT = /^apiserver_(cache|storage)_list_returned_objects_total.*"\/?pods"/;
 
 export async function* clones() {
   const storage = await startStorage();
@@ -15,24 +16,34 @@ export async function* clones() {
   await startReflex(stage);
   const [golden] = (await fill(storage, { namespace, prefix: 'golden', count: 1 })).refs;
 
-  const clone = async (prefix) => {
-    const before = await stage.sumOf(SCANNED);
-    const { requests } = await fill(storage, { namespace, prefix, count: CLONES, source: { pvc: golden } });
+  /** `listed` is what the API server's metric `pattern` counts for each. */
+  const clone = async (prefix, count, pattern) => {
+    const before = await stage.sumOf(pattern);
+    const { requests } = await fill(storage, { namespace, prefix, count, source: { pvc: golden } });
     const made = (name) => requests.filter((each) => each.resource === name && each.code === 201).length;
     assert.ok(made('volumesnapshots') > 0 && made('jobs') === 0, 'the clones were not made by snapshots');
-    const scanned = ((await stage.sumOf(SCANNED)) - before) / CLONES;
-    return { each: forEachOf(CLONES, requests, `Clones, ${prefix}`), scanned };
+    const listed = ((await stage.sumOf(pattern)) - before) / count;
+    return { each: forEachOf(count, requests, `Clones, ${prefix}`), listed };
   };
-  const alone = await clone('alone');
-  yield { what: `${CLONES} clones beside one PVC: for each`, ours: alone.each, unit: 'requests', most: 45 };
+  const alone = await clone('alone', FEW, CLAIMS_SCANNED);
+  yield { what: `${FEW} clones beside one PVC: for each`, ours: alone.each, unit: 'requests', most: 45 };
 
   // Each waits for a volume by name, which costs the provisioner and the PV binder nothing.
   const before = mirrors.claims.all.length;
-  await times(CROWD, (n) => stage.addClaim({ namespace, name: `bystander-${n}` }, { volumeName: `none-${n}` }));
-  await mirrors.claims.until((all) => all.length === before + CROWD);
-  const what = `The same beside ${counted(CROWD)} PVCs, against one`;
-  const crowded = await clone('crowded');
+  await times(CLAIMS, (n) => stage.addClaim({ namespace, name: `bystander-${n}` }, { volumeName: `none-${n}` }));
+  await mirrors.claims.until((all) => all.length === before + CLAIMS);
+  const what = `${MANY} clones beside ${counted(CLAIMS)} PVCs, against that`;
+  const crowded = await clone('crowded', MANY, CLAIMS_SCANNED);
   yield { what: `${what}: for each`, ours: crowded.each, baseline: alone.each, unit: 'requests', most: SAME };
   // One request can make the server walk them all.
-  yield { what: `${what}: scanned for each`, ours: crowded.scanned, peer: alone.scanned, unit: 'PVCs' };
+  yield { what: `${what}: scanned for each`, ours: crowded.listed, peer: alone.listed, unit: 'PVCs' };
+
+  const spec = { schedulerName: 'none', containers: [{ name: 'vm', image: 'example.com/vm' }] };
+  await times(PODS, (n) =>
+    stage.cluster.create({ apiVersion: 'v1', kind: 'Pod', metadata: { namespace, name: `bystander-${n}` }, spec }),
+  );
+  await mirrors.pods.until((all) => all.length === PODS);
+  const busy = await clone('busy', FEW, PODS_SENT);
+  yield { what: `${FEW} clones beside ${PODS} pods: for each`, ours: busy.each, unit: 'requests', most: 45 };
+  yield { what: `${FEW} clones beside ${PODS} pods: sent for each`, ours: busy.listed, peer: PODS, unit: 'pods' };
 }

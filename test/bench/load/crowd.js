@@ -13,13 +13,7 @@ async function settledIn({ url }) {
 export async function* crowd() {
   const stage = await startStage();
   const namespaces = await times(NAMESPACES, () => stage.addNamespace());
-  const card = (n) => ({
-    apiVersion: 'v1',
-    kind: 'ConfigMap',
-    metadata: { namespace: namespaces[n % NAMESPACES], name: `card-${n}`, labels: { card: 'yes' } },
-    data: { text: 'First' },
-  });
-  await times(TARGETS, async (n) => void (await stage.cluster.create(card(n))));
+  await times(TARGETS, (n) => stage.addCard(namespaces[n % NAMESPACES], n, 'First'));
   const source = await stage.loop('on-card', ['--from', programAt('small-function.js')]);
   // An overview walks every target, so it is asked for seldom.
   await eventually(async () => (await settledIn(source)) === TARGETS, LONG_MS, 5000);
@@ -27,7 +21,12 @@ export async function* crowd() {
 
   const taken = [];
   while (taken.length < SAMPLES) {
-    const changed = card(Math.floor((taken.length * TARGETS) / SAMPLES));
+    const n = Math.floor((taken.length * TARGETS) / SAMPLES);
+    const changed = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { namespace: namespaces[n % NAMESPACES], name: `card-${n}` },
+    };
     const isReply = ({ subject, reason }) => subject.endsWith(`/${changed.metadata.name}`) && reason === 'Second';
     source.heard.length = 0;
     const began = performance.now();

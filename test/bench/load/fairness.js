@@ -1,21 +1,14 @@
 import assert from 'node:assert/strict';
-import { CDI } from '../../support/cdi.js';
 import { afterTest } from '../../support/cleanup.js';
 import { startServer } from '../../support/servers.js';
 import { eventually } from '../../support/wait.js';
 import { attend, sized, startStage, times } from '../support/stage.js';
+import { cronOf } from './crons.js';
 import { watchDataSources } from './data-sources.js';
 import { STORAGE_FUNCTIONS } from './storage.js';
 import { untilSteady } from './steady.js';
 
 const CRONS = sized(96);
-
-function cronOf(namespace, name, url) {
-  const storage = { storageClassName: 'bench', resources: { requests: { storage: '1Gi' } } };
-  const template = { spec: { source: { registry: { url } }, storage } };
-  const spec = { schedule: '@every 1h', managedDataSource: name, template };
-  return { apiVersion: CDI, kind: 'DataImportCron', metadata: { namespace, name }, spec };
-}
 
 export async function* fairness() {
   const stage = await startStage();
@@ -27,7 +20,10 @@ export async function* fairness() {
   await controller.idle();
   const peer = await sources.secondsForNew('alone');
 
-  await times(CRONS, (n) => stage.cluster.create(cronOf(hanging, `os-${n}`, `docker://${registry.host}/os-${n}:1`)));
+  await times(CRONS, (n) => {
+    const source = { registry: { url: `docker://${registry.host}/os-${n}:1` } };
+    return stage.cluster.create(cronOf({ namespace: hanging, name: `os-${n}` }, source, '@every 1h'));
+  });
   await eventually(() => registry.requests.length > 0);
   // By then the crons hold every slot that they are allowed.
   await untilSteady(() => registry.requests.length, 1000);

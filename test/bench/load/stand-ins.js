@@ -111,12 +111,13 @@ export async function startStandIns(cluster) {
 
   const serve = (address, isDue, act) => Mirror.of(cluster, address, onceEach(isDue, act));
   const always = () => true;
+  const isOurs = ({ spec }) => spec.schedulerName === 'default-scheduler';
   const snapshots = await serve({ apiVersion: SNAPSHOTS, resource: 'volumesnapshots' }, always, (snapshot) =>
     takeSnapshot(cluster, claims, snapshot),
   );
   const claims = await serve(core('persistentvolumeclaims'), wantsVolume, (claim) =>
     provision(cluster, snapshots, claim),
   );
-  const pods = await serve(core('pods'), always, (pod) => runPod(cluster, claims, pod));
+  const pods = await serve(core('pods'), isOurs, (pod) => runPod(cluster, claims, pod));
   return { claims, pods, snapshots };
 }

@@ -24,12 +24,14 @@ export async function startReflex(stage) {
 export async function fill({ stage, audit, mirrors }, { namespace, prefix, count, source }) {
   const { volumes, claims, pods, snapshots } = mirrors;
   const refs = Array.from({ length: count }, (_, n) => ({ namespace, name: `${prefix}-${n}` }));
-  const [mark, claimsBefore, began] = [await audit.quiet(), claims.all.length, performance.now()];
+  const mark = await audit.quiet();
+  const [claimsBefore, podsBefore, began] = [claims.all.length, pods.all.length, performance.now()];
   await times(count, (n) => stage.addDataVolume(refs[n], source));
   for (const ref of refs) await volumes.when(ref, ({ status }) => status?.phase === 'Succeeded');
   const seconds = (performance.now() - began) / 1000;
 
-  for (const left of [pods, snapshots]) await left.until((all) => all.length === 0);
+  await pods.until((all) => all.length === podsBefore);
+  await snapshots.until((all) => all.length === 0);
   await claims.until((all) => all.length === claimsBefore + count);
   await audit.quiet();
   for (const ref of refs) assert.equal(claims.get(ref).status.phase, 'Bound', ref.name);

@@ -75,6 +75,12 @@ class Stage {
     });
   }
 
+  /** A target of the functions in programs/. */
+  async addCard(namespace, n, text) {
+    const metadata = { namespace, name: `card-${n}`, labels: { card: 'yes' } };
+    await this.cluster.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { text } });
+  }
+
   /** The sum of the API server's metrics whose name and labels match `pattern`. */
   async sumOf(pattern) {
     const transport = new Transport(selectCluster({ kubeconfig: this.cluster.kubeconfig }), 'bench');

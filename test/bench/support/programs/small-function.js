@@ -1,12 +1,5 @@
-import { defineFunction, done, view } from 'kube-reflex';
-
-const Card = view({
-  apiVersion: 'v1',
-  kind: 'ConfigMap',
-  scope: 'namespaces',
-  labels: { card: true },
-  fields: { data: { text: 'string' } },
-});
+import { defineFunction, done } from 'kube-reflex';
+import { Card } from './card.js';
 
 // The reason tells the benchmark which state was seen.
 const reconcile = ({ data }) => done({ reason: data.text });
