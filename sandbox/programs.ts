@@ -34,11 +34,11 @@ export async function findPrograms(announce: (line: string) => void, signal?: Ab
   return Object.fromEntries(NAMES.map((name) => [name, locate(name, [beside, ...folders])])) as Programs;
 }
 
-/** The path of a program whose package has its name, found or installed in the same way. */
-export async function findProgram(name: string): Promise<string> {
+/** The path of any other program, found or installed in the same way. */
+export async function findProgram(name: string, condaPackage = name): Promise<string> {
   const [cache, path] = [cacheOf(name), (process.env.PATH ?? '').split(delimiter)];
   const installer = installerIn(path);
-  if (installer && !existsSync(cache)) await install(installer, cache, [name]);
+  if (installer && !existsSync(cache)) await install(installer, cache, [condaPackage]);
   // One from the system may be too old.
   const program = locate(name, [join(cache, 'bin'), ...path]);
   if (!program) throw new UserError(`${name} is not on PATH. Install micromamba and it is fetched`);

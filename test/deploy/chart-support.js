@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -7,21 +7,39 @@ import { promisify } from 'node:util';
 import { loadAll } from 'js-yaml';
 import { INSTALLED_ANNOTATION } from '../../deploy/manifests/installed.ts';
 import { scratchFolder } from '../support/cleanup.js';
-import { IMAGE, manifests } from './support.js';
+import { reflex } from '../support/cli.js';
+import { fetched } from '../support/fetched.js';
+import { found } from '../support/wait.js';
+import { IMAGE, manifests, tokenOf } from './support.js';
 
 export const CHART = fileURLToPath(new URL('../../deploy/chart', import.meta.url));
 const [repository, tag] = IMAGE.split(':');
 
+let program;
+
 /** For a `before` hook. */
-export function skipWithoutHelm() {
-  if (!spawnSync('helm', ['version', '--short']).error) return;
-  console.log('      skipped: helm is not on the PATH');
-  this.skip();
+export async function findHelm() {
+  program = await fetched(this, 'helm');
 }
 
 export async function helm(args, kubeconfig) {
   const env = { PATH: process.env.PATH, HOME: scratchFolder(), KUBECONFIG: kubeconfig };
-  return (await promisify(execFile)('helm', args, { env })).stdout;
+  return (await promisify(execFile)(program, args, { env })).stdout;
+}
+
+/** There is no kubelet, so the hook's command runs here, under the account of its pod. */
+export async function runUninstallHook(cluster) {
+  const isHook = ({ metadata }) => metadata.labels?.['app.kubernetes.io/component'] === 'release';
+  const pod = await found(async () => (await cluster.list({ apiVersion: 'v1', kind: 'Pod' })).find(isHook));
+  const { serviceAccountName, containers } = pod.spec;
+  const token = await tokenOf(cluster, pod.metadata.namespace, serviceAccountName);
+  const { code, stderr } = await reflex([
+    ...containers[0].args,
+    '--kubeconfig',
+    cluster.kubeconfigWith({ user: { token } }),
+  ]);
+  await cluster.patch(pod, { status: { phase: code === 0 ? 'Succeeded' : 'Failed' } }, 'status');
+  assert.equal(code, 0, stderr);
 }
 
 /** What follows `install`, `upgrade` or `template`. */

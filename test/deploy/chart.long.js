@@ -4,10 +4,10 @@ import fc from 'fast-check';
 import { FUNCTION_NAMES } from '../../deploy/functions.ts';
 import { CDI, conditionOf, defineCdi } from '../support/cdi.js';
 import { afterTest } from '../support/cleanup.js';
-import { reflex, startReflex } from '../support/cli.js';
+import { startReflex } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
 import { eventually, found } from '../support/wait.js';
-import { assertSameAsCommand, CHART, helm, releaseArgs, skipWithoutHelm } from './chart-support.js';
+import { assertSameAsCommand, CHART, helm, releaseArgs, findHelm, runUninstallHook } from './chart-support.js';
 import { defineKnative, tokenOf } from './support.js';
 
 const namespace = 'reflex-system';
@@ -27,7 +27,7 @@ const UPLOADS = {
 
 describe('the Helm chart, with helm', function () {
   this.timeout(400_000);
-  before(skipWithoutHelm);
+  before(findHelm);
 
   async function freshCluster() {
     const cluster = await startCluster();
@@ -51,17 +51,11 @@ describe('the Helm chart, with helm', function () {
     cluster.kubeconfigWith({ user: { token: await tokenOf(cluster, namespace, name) } }),
   ];
 
-  /** There is no kubelet, so the hook's command runs here, under the account of its pod. */
-  async function uninstall(cluster) {
-    const uninstalling = helm(['uninstall', 'reflex', '--namespace', namespace], cluster.kubeconfig);
-    const pod = await found(async () => (await cluster.list({ apiVersion: 'v1', kind: 'Pod' })).find(isHook));
-    const { serviceAccountName, containers } = pod.spec;
-    const { code, stderr } = await reflex([...containers[0].args, ...(await asAccount(cluster, serviceAccountName))]);
-    await cluster.patch(pod, { status: { phase: code === 0 ? 'Succeeded' : 'Failed' } }, 'status');
-    assert.equal(code, 0, stderr);
-    await uninstalling;
-  }
-  const isHook = ({ metadata }) => metadata.labels?.['app.kubernetes.io/component'] === 'release';
+  const uninstall = (cluster) =>
+    Promise.all([
+      helm(['uninstall', 'reflex', '--namespace', namespace], cluster.kubeconfig),
+      runUninstallHook(cluster),
+    ]);
 
   it('passes helm lint', async () => {
     const report = await helm(['lint', '--strict', CHART, '--namespace', namespace, '--set', 'image.repository=ours']);

@@ -6,7 +6,7 @@ import { load, loadAll } from 'js-yaml';
 import { chartFiles, GENERATED_FOLDERS } from '../../deploy/build/chart/files.ts';
 import { FUNCTION_NAMES } from '../../deploy/functions.ts';
 import { reflex } from '../support/cli.js';
-import { assertSameAsCommand, CHART, helm, releaseArgs, skipWithoutHelm } from './chart-support.js';
+import { assertSameAsCommand, CHART, helm, releaseArgs, findHelm } from './chart-support.js';
 import { manifests } from './support.js';
 
 const read = (path) => readFileSync(join(CHART, path), 'utf8');
@@ -46,7 +46,7 @@ describe('the Helm chart', () => {
   });
 
   describe('rendered by helm', () => {
-    before(skipWithoutHelm);
+    before(findHelm);
 
     for (const [mode, values] of Object.entries({
       'the default mode': {},

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { load, loadAll } from 'js-yaml';
 import { reflex } from '../support/cli.js';
+import { commandsOf } from '../support/docs.js';
 import { sharedPath } from '../support/shared.js';
 import { shell } from '../support/shell.js';
 
@@ -27,9 +28,9 @@ export function defineKnative(cluster, test) {
 
 /** Runs the block of docs/install.md that has this label, in a shell, as an administrator would. */
 export async function followDocs(cluster, label, env) {
-  const page = readFileSync(new URL('../../docs/install.md', import.meta.url), 'utf8');
-  const [, script] = new RegExp(`\`\`\`sh ${label}\n([^]*?)\`\`\``).exec(page);
-  return shell(script, dirname(cluster.programs.kubectl), { env: { KUBECONFIG: cluster.kubeconfig, IMAGE, ...env } });
+  return shell(commandsOf('install.md', label), dirname(cluster.programs.kubectl), {
+    env: { KUBECONFIG: cluster.kubeconfig, IMAGE, ...env },
+  });
 }
 
 export async function tokenOf(cluster, namespace, name, audiences) {

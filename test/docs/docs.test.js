@@ -1,13 +1,15 @@
-// A block marked `sh manual` builds, installs or runs tests. test/deploy and test/cli/template run the other marked ones.
+// A block marked `sh manual` builds, runs tests or needs a kubelet. Other marks name a block for the test that runs it.
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { findPrograms } from '../../sandbox/programs.ts';
 import { startLocalRegistry } from '../../sandbox/registry.ts';
+import { need } from '../functions/jobs/harness.js';
 import { afterTest, scratchFolder } from '../support/cleanup.js';
 import { spawnReflex } from '../support/cli.js';
 import { definitionOf } from '../support/definitions.js';
+import { commandsOf } from '../support/docs.js';
 import { shell } from '../support/shell.js';
 import { eventually } from '../support/wait.js';
 
@@ -37,6 +39,17 @@ function scriptOf(page) {
     .join('');
 }
 
+/** Resolves with a function that runs a script in the folder where the sandbox was started. */
+async function startSandbox(cwd = scratchFolder(), flags = []) {
+  symlinkSync(join(ROOT, 'dist'), join(cwd, 'dist'));
+  const sandbox = spawnReflex(['sandbox', '--no-demo', '--port', '0', ...flags], { cwd });
+  await eventually(() => sandbox.stdout.includes('Ctrl-C'), 200_000);
+  const [, url] = /REFLEX_SOURCE_URL=(\S+)/.exec(sandbox.stdout);
+  const programs = dirname((await findPrograms(console.log)).kubectl);
+  const env = { KUBECONFIG: join(cwd, '.sandbox/kubeconfig'), REFLEX_SOURCE_URL: url };
+  return (script) => shell(script.replaceAll('localhost:8080', url), programs, { cwd, env });
+}
+
 describe('the manual', function () {
   this.timeout(240_000);
 
@@ -59,6 +72,15 @@ describe('the manual', function () {
     assert.deepEqual(broken, []);
   });
 
+  it('uploads with virtctl', async function () {
+    need(this, 'virtctl', 'qemu-img');
+    const run = await startSandbox();
+    await run(`head -c 1M /dev/urandom > raw && qemu-img convert -f raw -O qcow2 raw fedora.qcow2
+      export SSL_CERT_FILE=.sandbox/frontend-ca.crt
+      ${commandsOf('uploads.md', 'virtctl')}
+      cmp -n 1048576 raw .sandbox/volumes/$(kubectl get pvc fedora -o jsonpath='{.spec.volumeName}')/disk.img`);
+  });
+
   it('has commands and manifests that work on a sandbox, with local images in place of public ones', async () => {
     const registry = await startLocalRegistry();
     afterTest(() => registry.stop());
@@ -77,22 +99,12 @@ describe('the manual', function () {
     });
     mkdirSync(join(cwd, 'crds'));
     writeFileSync(join(cwd, 'crds/routes.json'), JSON.stringify(routes));
-    symlinkSync(join(ROOT, 'dist'), join(cwd, 'dist'));
-    const sandbox = spawnReflex(['sandbox', '--no-demo', '--port', '0', '--insecure-registry', registry.host], { cwd });
-    await eventually(() => sandbox.stdout.includes('Ctrl-C'), 200_000);
-    const [, url] = /REFLEX_SOURCE_URL=(\S+)/.exec(sandbox.stdout);
-    const programs = dirname((await findPrograms(console.log)).kubectl);
+    const runAsWritten = await startSandbox(cwd, ['--insecure-registry', registry.host]);
     const run = (script) =>
-      shell(
+      runAsWritten(
         script
           .replace(/ref: \S+:\S+/g, `ref: ${catalog.reference}`)
-          .replace(/docker:\/\/\S+/g, `docker://${disk.reference}`)
-          .replaceAll('localhost:8080', url),
-        programs,
-        {
-          cwd,
-          env: { KUBECONFIG: join(cwd, '.sandbox/kubeconfig'), REFLEX_SOURCE_URL: url },
-        },
+          .replace(/docker:\/\/\S+/g, `docker://${disk.reference}`),
       );
 
     await run(GIVEN);

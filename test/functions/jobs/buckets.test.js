@@ -7,7 +7,7 @@ import { objectUrlOf } from '../../../functions/jobs/contract/buckets.ts';
 import { regionOf } from '../../../functions/jobs/import/s3.ts';
 import { freePorts } from '../../../sandbox/control-plane.ts';
 import { startDaemon } from '../../../sandbox/daemon.ts';
-import { findProgram } from '../../../sandbox/programs.ts';
+import { fetched } from '../../support/fetched.js';
 import { forwarding, ranged } from '../../support/ranges.js';
 import { selfSigned } from '../../support/servers.js';
 import { eventually } from '../../support/wait.js';
@@ -47,8 +47,7 @@ describe('importing from a bucket', () => {
     const login = { accessKeyId: 'reflex\n', secretKey: 'hunter2/+=\n' };
     let daemon, origin;
     before(async function () {
-      const rclone = await findProgram('rclone').catch((error) => console.log(`      skipped: ${error.message}`));
-      if (!rclone) this.skip();
+      const rclone = await fetched(this, 'rclone');
       const root = site.folder({ [`bucket/${KEY}`]: raw, 'bucket/files.tar': await tarOf({ name: 'a', data: 'x' }) });
       const address = `127.0.0.1:${(await freePorts(1))[0]}`;
       const flags = [
