@@ -44,7 +44,7 @@ export class Watch {
   #failures = 0;
   #isKnownMissing = false;
   #isWhole = false;
-  /** On this connection. The server may send no bookmark before the collection has first changed. */
+  /** Since the last list or clean end of a connection. The server may send no bookmark before the next change. */
   #heardAt?: number;
   /** Ends this connection, so that the next resumes where it left off. A hurried one has none. */
   #hurry?: AbortController;
@@ -118,15 +118,17 @@ export class Watch {
     signal.throwIfAborted();
     const began = Date.now();
     const isHurried = this.#waiting > 0;
-    const hurry = (this.#hurry = isHurried ? undefined : new AbortController());
+    this.#hurry = isHurried ? undefined : new AbortController();
+    // Were a hurried connection to fail for its silence, a slow server would get a relist on top.
+    const cut = this.#hurry?.signal ?? AbortSignal.timeout(CATCH_UP_MS);
     try {
-      await this.#follow(hurry ? AbortSignal.any([signal, hurry.signal]) : signal, isHurried);
+      await this.#follow(AbortSignal.any([signal, cut]), isHurried);
     } catch (error) {
-      if (!hurry?.signal.aborted) throw error;
+      if (!cut.aborted) throw error;
     } finally {
       if (Date.now() - began >= HEALTHY_AFTER_MS) this.#failures = 0;
     }
-    if (Date.now() - began < HEALTHY_AFTER_MS && !hurry?.signal.aborted) await this.#pause(signal);
+    if (Date.now() - began < HEALTHY_AFTER_MS && !cut.aborted) await this.#pause(signal);
   }
 
   async #list(signal: AbortSignal): Promise<string> {
@@ -140,6 +142,7 @@ export class Watch {
       version = page.resourceVersion;
     }
     this.#isKnownMissing = false;
+    this.#heardAt = undefined;
     this.collection.endList(Number(version));
     return version;
   }
@@ -151,15 +154,15 @@ export class Watch {
     const options = this.#options(signal, { resourceVersion: this.#version });
     if (this.state === 'failing' || this.state === 'missing') log.info('watching');
     this.state = 'watching';
-    this.#heardAt = undefined;
     for await (const { type, object } of api.watch(this.address, isHurried ? HURRIED_SECONDS : seconds, options)) {
       if (type === 'DELETED') this.collection.delete(object);
       else if (type !== 'BOOKMARK') this.#put(object);
       this.#version = object.metadata.resourceVersion;
       this.collection.version = Number(this.#version);
       this.#heardAt = performance.now();
-      if (isHurried && type === 'BOOKMARK') return;
+      if (isHurried && type === 'BOOKMARK') break;
     }
+    this.#heardAt = undefined;
   }
 
   #put(object: KubeObject): void {

@@ -115,14 +115,9 @@ class Listing {
    */
   async #liveByKey(): Promise<KubeObject[] | undefined> {
     const { view, address, selector } = this;
-    const { cache, runtime } = this.#session;
-    if (
-      !cache ||
-      !isCacheable(view) ||
-      Object.keys(selector.keys).length === 0 ||
-      Object.values(this.#query).some(Boolean)
-    )
-      return undefined;
+    const { cache, fn, runtime } = this.#session;
+    const isByKeyAlone = Object.keys(selector.keys).length > 0 && !Object.values(this.#query).some(Boolean);
+    if (!cache || !isByKeyAlone || !fn.views.includes(view) || !isCacheable(view)) return undefined;
     const first = await runtime.api.page(address, this.#options({ limit: FIRST_PAGE })).catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;
     });

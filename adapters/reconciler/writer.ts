@@ -78,7 +78,8 @@ export class Writer {
     const { fieldManager, dryRun } = this.#session;
     // Only the API server knows of an object that the view hides.
     const cached = known ?? (await this.#reader.cached(view, aim.address));
-    const live = cached && (known ?? !isPartial(cached)) ? cached : await this.#reader.fetch(view, aim.address);
+    const isKnown = cached ? (known ?? !isPartial(cached)) : cached === null && !(view.labels ?? view.where);
+    const live = isKnown ? (cached ?? undefined) : await this.#reader.fetch(view, aim.address);
     const objection = live && whyNotOurs(view, live, body, this.#session);
     this.#vet(aim, () => {
       if (objection) throw new UnsafeWrite(objection);

@@ -16,6 +16,7 @@ import {
 } from '../cdi/clone/index.ts';
 import {
   held,
+  isFromOther,
   isStep,
   type Marked,
   marksFor,
@@ -97,7 +98,10 @@ async function planSnapshot(cluster: Cluster, source: CloneSource, order: Order)
   if (isStep(snapshot)) return snapshot;
   // Once it has been taken, the snapshot does without its source.
   const claim = await cluster.get(SourceClaim, source);
-  if (snapshot.metadata.deletionTimestamp ?? (claim && isOfEarlier(claim, snapshot))) {
+  if (
+    snapshot.metadata.deletionTimestamp ??
+    (isFromOther(snapshot, source) || (claim && isOfEarlier(claim, snapshot)))
+  ) {
     await cluster.delete(TemporarySnapshot, snapshot);
     return working('Snapshot', `waiting for the earlier VolumeSnapshot ${ref.name} to be deleted`);
   }

@@ -172,9 +172,9 @@ export class World {
   }
 
   /** One reconcile by the first hosted function that targets the kind. `api` or `settings` replace its own. */
-  pass(target, { dryRun, ...replaced } = {}) {
+  pass(target, { dryRun, namedIn, ...replaced } = {}) {
     const { fn, runtime } = this.#hosted.find((each) => each.fn.reconcilers.some((r) => r.target.kind === target.kind));
-    return passOver(fn, { ...runtime, ...replaced }, target, { dryRun });
+    return passOver(fn, { ...runtime, ...replaced }, target, { dryRun, namedIn });
   }
 
   /** Resolves with the reply of a reconcile that has nothing left to write. */

@@ -132,7 +132,9 @@ function send(cluster: Cluster, copy: Copy, receiver: JobPod): Promise<JobReport
     obstacle: unlessReadable(readable),
     async isStillWanted() {
       await cluster.confirm();
-      return !(await whyInUse(cluster.live, readable.claim, 'HostClone')) && copy.volume.run.isStillWanted();
+      const inUse =
+        source.kind === 'PersistentVolumeClaim' && (await whyInUse(cluster.live, readable.claim, 'HostClone'));
+      return !inUse && copy.volume.run.isStillWanted();
     },
   });
 }

@@ -65,10 +65,14 @@ export function selectorFor(filler: Purpose['filler'], target: Ref): Record<stri
 }
 
 /** Whether an object was made for this very claim, and as far as both tell, from this source. */
-export function isMadeFor({ metadata }: Marked, { claim, source }: Omit<Purpose, 'filler'>): boolean {
-  if (metadata.labels?.[LABEL.ownedBy] !== claim.metadata.uid) return false;
+export function isMadeFor(object: Marked, { claim, source }: Omit<Purpose, 'filler'>): boolean {
+  return object.metadata.labels?.[LABEL.ownedBy] === claim.metadata.uid && !(source && isFromOther(object, source));
+}
+
+/** Whoever uses an object asks this, since a search for leftovers may follow a stale hint and miss it. */
+export function isFromOther({ metadata }: Marked, source: SourceName): boolean {
   const made = metadata.annotations?.[ANNOTATION.source];
-  return !source || made === undefined || made === sourceText(source, metadata.namespace);
+  return made !== undefined && made !== sourceText(source, metadata.namespace);
 }
 
 /** `Kind/name` beside the source, and `Kind/namespace/name` anywhere else. */

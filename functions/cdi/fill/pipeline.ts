@@ -17,7 +17,7 @@ import {
   waitsForConsumer,
 } from '../index.ts';
 import { awaitsConsumer, awaitStaticVolume, bindJobs, unbound } from './binding.ts';
-import { isMadeFor } from './marks.ts';
+import { isMadeFor, isTemporaryName } from './marks.ts';
 import { noteUnbound } from './new-device.ts';
 import type { Fill, Order, Plan, Source } from './order.ts';
 import { isFilledFor, proofOf, recordFilled, recordFilling } from './proof.ts';
@@ -68,9 +68,10 @@ export async function fill(cluster: Cluster, request: Fill, findSource: FindSour
   return { ...reached, claim: await reportStep(cluster, request, reached) };
 }
 
-/** Live until the fill has begun, so that an edit made before the claim counts. No later read is older than that. */
+/** A user's edit of a source counts at once. One that was made for a DataVolume is not edited once the fill has begun. */
 export function readerOfSource(cluster: Cluster, { claim, filler }: Fill): Cluster {
-  return hasFinalizer(claim, filler.finalizer) ? cluster : cluster.live;
+  const isFixed = hasFinalizer(claim, filler.finalizer) && isTemporaryName(claim.spec?.dataSourceRef?.name ?? '');
+  return isFixed ? cluster : cluster.live;
 }
 
 async function advance(cluster: Cluster, request: Fill, findSource: FindSource): Promise<Volume | Step> {

@@ -122,7 +122,11 @@ function writable(cluster: Cluster, order: Order, { claim, volume }: Pick<Writab
       volumes: [{ name: 'volume', persistentVolumeClaim: { claimName: name } }],
       writesTo: claim,
       givesWay: isDirect,
-      isStillWanted: () => (isDirect ? isStillUnfilled(cluster.live, order) : isStillTemporary(cluster.live, claim)),
+      async isStillWanted() {
+        // The consent may have been withdrawn.
+        if (isAllowed) await cluster.confirm();
+        return isDirect ? isStillUnfilled(cluster.live, order) : isStillTemporary(cluster.live, claim);
+      },
     },
   };
 }

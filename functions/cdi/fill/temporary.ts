@@ -12,7 +12,7 @@ import {
   waitsForConsumer,
 } from '../index.ts';
 import { awaitClaim, bindByJob, bindJobs } from './binding.ts';
-import { marksFor, temporaryName } from './marks.ts';
+import { isFromOther, marksFor, temporaryName } from './marks.ts';
 import type { Order, TemporaryPlan, TemporaryRecipe } from './order.ts';
 import { isFilledByDriver, originOf, volumeOf } from './proof.ts';
 import { giveBackAfter } from './set-aside.ts';
@@ -88,6 +88,7 @@ async function isUseless(
   { claim, volume }: Temporary,
 ): Promise<boolean> {
   if (claim.metadata.deletionTimestamp || (volume && originOf(volume, claim) === 'matched')) return true;
+  if (isFromOther(claim, order.source)) return true;
   if (isFinished(claim)) return false;
   if (claim.status?.phase === 'Lost' || (claim.status?.phase === 'Bound' && !volume)) return true;
   // The strategy can be edited, and a claim that was left empty for a copy is Bound just as a restored one is.

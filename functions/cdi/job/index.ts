@@ -154,8 +154,9 @@ function isGettingOn(state?: JobState): state is Extract<JobState, { is: 'succee
   return state?.is === 'succeeded' || state?.is === 'running';
 }
 
-function isFor({ metadata }: Job, { subjectUid }: JobRun): boolean {
-  return metadata.annotations?.[ANNOTATION.jobSubject] === subjectUid;
+function isFor({ metadata: { annotations = {} } }: Job, { subjectUid, marks }: JobRun): boolean {
+  const wanted = marks?.annotations?.[ANNOTATION.source];
+  return annotations[ANNOTATION.jobSubject] === subjectUid && (annotations[ANNOTATION.source] ?? wanted) === wanted;
 }
 
 /** A Job with no hash keeps its template until it has run out of tries. */

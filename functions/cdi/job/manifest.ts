@@ -48,7 +48,7 @@ export interface JobPlan {
   readonly target: Resource;
   /** More labels and annotations of the Job itself. */
   readonly marks?: Pick<ObjectMeta, 'labels' | 'annotations'>;
-  /** The uid of what is being filled. A Job made for another is replaced, however far it got. */
+  /** The uid of what is being filled. A Job made for another, or from another source, is replaced, however far it got. */
   readonly subjectUid: string;
   readonly config: Config;
   /** The arguments of job.js. */

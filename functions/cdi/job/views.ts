@@ -20,6 +20,7 @@ const AnyJob = view({
       annotations: stringFields(
         ANNOTATION.jobVersion,
         ANNOTATION.jobSubject,
+        ANNOTATION.source,
         ANNOTATION.jobTemplate,
         ANNOTATION.jobSecret,
         ANNOTATION.earlierFailures,

@@ -58,8 +58,14 @@ export class Audit {
   since(mark) {
     const lines = readFileSync(this.#log).subarray(mark).toString().split('\n').slice(0, -1);
     return lines.map((line) => {
-      const { verb, objectRef: { resource, subresource, namespace } = {}, responseStatus } = JSON.parse(line);
-      return { verb, resource, subresource, namespace, code: responseStatus?.code };
+      const {
+        verb,
+        objectRef: { resource, subresource, namespace } = {},
+        requestURI,
+        responseStatus,
+      } = JSON.parse(line);
+      const limit = Number(/[?&]limit=(\d+)/.exec(requestURI)?.[1] ?? Infinity);
+      return { verb, resource, subresource, namespace, limit, code: responseStatus?.code };
     });
   }
 }

@@ -7,8 +7,8 @@ import { useWorld } from '../on-snapshot-ready/fixtures.js';
 import { CDI, conditionOf } from '../../support/cdi.js';
 import { runLoop, runtimeFor } from '../../support/loop.js';
 import { startProxy } from '../../support/proxy.js';
-import { eventually, found } from '../../support/wait.js';
-import { BLANK, by, size, someDisk, useKit } from './kit.js';
+import { eventually } from '../../support/wait.js';
+import { BLANK, size, useKit } from './kit.js';
 
 const textOf = ({ method, path, url }) => `${method} ${path} ${decodeURIComponent(url.search)}`;
 
@@ -104,78 +104,6 @@ describe('the load on the API server', () => {
       [],
     );
   });
-
-  /** Until the test ends. */
-  const holdBack = (proxy, resource) =>
-    proxy.requests
-      .filter(({ isWatch, path }) => isWatch && path.endsWith(`/${resource}`))
-      .forEach(({ freeze }) => freeze());
-
-  it("is spared by a cache that never has a PVC's successor called Succeeded", async () => {
-    const [here, { proxy, loop }] = [await kit.place({ isPlain: true }), await start()];
-    const image = kit.serve();
-    const volume = await here.dataVolume(image.source);
-    await world.tidied(await here.finished(volume, image.bytes));
-    await loop.idle();
-    holdBack(proxy, 'persistentvolumeclaims');
-    image.state = 'down';
-    await world.cluster.deleteAndWait(await here.claimOf(volume));
-    const before = loop.passes.length;
-    const body = JSON.stringify({ kind: 'DataVolume', ...volume.metadata });
-    await fetch(`${loop.url}/on-storage-available`, { method: 'POST', body });
-    const { reply } = await found(() =>
-      loop.passes.slice(before).find(({ subject }) => subject.endsWith(volume.metadata.name)),
-    );
-    assert.equal(reply.reason, 'Conflict');
-    assert.notEqual((await world.cluster.get(volume)).status.phase, 'Succeeded');
-  });
-
-  it('is spared by a cache that never has the earlier image of a DataSource cloned', async () => {
-    const [here, { proxy, loop }] = [await kit.place(), await start()];
-    const [earlier, later] = [await here.source(), await here.source()];
-    const pointAt = ({ metadata: { namespace, name } }) =>
-      world.cluster.apply({
-        apiVersion: CDI,
-        kind: 'DataSource',
-        metadata: { namespace, name: 'golden' },
-        spec: { source: { pvc: { namespace, name } } },
-      });
-    await world.until(await pointAt(earlier), (live) => conditionOf(live, 'Ready')?.status === 'True');
-    await loop.idle();
-    holdBack(proxy, 'datasources');
-    await pointAt(later);
-    const volume = await here.dataVolume(undefined, { spec: { sourceRef: { kind: 'DataSource', name: 'golden' } } });
-    await world.cloned(volume, later, 'snapshot');
-  });
-
-  for (const strategy of ['snapshot', 'csi-clone', 'copy']) {
-    it(`is spared by a cache that never has a disk read by ${strategy} that a VM has just opened`, async () => {
-      const [here, { proxy }] = [await kit.place(), await start()];
-      const source = await here.source();
-      let vm;
-      const open = async () => {
-        holdBack(proxy, 'pods');
-        vm = await here.consumer(source);
-      };
-      const writes = (resource) =>
-        proxy.requests.filter(({ method, path }) => method === 'POST' && path.endsWith(`/${resource}`)).length;
-      // A copy follows its receiver's pod, so the watch falls behind only once the sender is being made.
-      if (strategy === 'copy') proxy.intercept = () => (writes('jobs') === 2 && !vm ? (vm = open()) : false);
-      else await open();
-      const volume = await here.clone(source, by(strategy));
-      await world.says(volume, 'CloneSourceInUse');
-      assert.deepEqual(
-        proxy.requests.filter(({ method, path }) => method === 'PATCH' && path.includes('/jobs/send-')).map(textOf),
-        [],
-      );
-
-      const bytes = someDisk();
-      await world.node.write(source, bytes);
-      await world.cluster.delete(vm);
-      for (const { isWatch, path, thaw } of proxy.requests) if (isWatch && path.endsWith('/pods')) thaw();
-      await world.cloned(volume, { ...source, bytes }, strategy);
-    });
-  }
 
   it('dwindles for a clone that lacks a grant', async () => {
     const [here, there, { loop }] = [await kit.place(), await kit.place(), await start()];

@@ -42,6 +42,18 @@ describe('on-snapshot-ready, pass by pass', () => {
     Rebind: deletedIn('Rebind', 'csi-clone'),
   });
 
+  it('follows a change of the source, though a wake-up denies that anything was made for the last', async () => {
+    const [earlier, later] = [await world.addSource(), await world.addSource()];
+    const request = await world.addCloneSource(earlier);
+    const target = await world.addTarget(request);
+    await passUntil(target, () => temporary(target, 'PersistentVolumeClaim'));
+    await world.tenant.patch(request, { spec: { source: { name: later.metadata.name } } });
+    const hasSucceeded = async () => noteOn(await world.cluster.get(target), 'clonePhase') === 'Succeeded';
+    await passUntil(target, hasSucceeded, { namedIn: [] });
+    await finish(target);
+    await world.cloned(target, later, 'snapshot');
+  });
+
   together('guards data', {
     async 'leaves a volume alone that names a third claim'() {
       const target = await world.clone(await world.addSource(), { strategy: 'csi-clone' });
