@@ -5,7 +5,7 @@ import { codeOf, messageOf, UserError } from '../adapters/runtime/errors.ts';
 
 /** Whether `--from` names a table of views, and not a module. */
 export function isTable(path: string | undefined): path is `${string}.json` {
-  return path?.endsWith('.json') ?? false;
+  return path?.toLowerCase().endsWith('.json') ?? false;
 }
 
 export function tableIn(file: string): OpenedTable {

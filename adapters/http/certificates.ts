@@ -4,6 +4,7 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { messageOf } from '../runtime/errors.ts';
+import { decodeText } from '../runtime/text.ts';
 import { HttpError } from './errors.ts';
 
 const PEM_BLOCK = /-----BEGIN CERTIFICATE-----([^-]*)-----END CERTIFICATE-----/g;
@@ -18,7 +19,9 @@ export async function readCertificates(path: string): Promise<string[]> {
   try {
     const isDirectory = (await stat(path)).isDirectory();
     const files = isDirectory ? (await readdir(path)).sort().map((name) => join(path, name)) : [path];
-    texts = await Promise.all(files.map(async (file) => ((await stat(file)).isFile() ? readFile(file, 'utf8') : '')));
+    texts = await Promise.all(
+      files.map(async (file) => ((await stat(file)).isFile() ? decodeText(await readFile(file)) : '')),
+    );
   } catch (error) {
     throw new HttpError('InvalidCertificate', `cannot read the CAs in ${path}: ${messageOf(error)}`);
   }

@@ -3,6 +3,7 @@ import { readCertificates } from '../../adapters/http/index.ts';
 import { isDnsSubdomain } from '../../adapters/kubernetes/names.ts';
 import { loadRegistryConfig } from '../../adapters/registry/index.ts';
 import { messageOf, UsageError, UserError } from '../../adapters/runtime/errors.ts';
+import { decodeText } from '../../adapters/runtime/text.ts';
 import { type Choices, planOf } from '../../deploy/manifests/choices.ts';
 import { crdsOf } from '../../deploy/manifests/crds.ts';
 import { deployment, notesOn, warningsAbout } from '../../deploy/manifests/index.ts';
@@ -84,7 +85,7 @@ async function registryFiles({
     await loadRegistryConfig({ insecure: insecureRegistry, caPath: registryCa, registriesConf });
     return {
       registryCa: registryCa && (await readCertificates(registryCa)).join(''),
-      registriesConf: registriesConf && (await readFile(registriesConf, 'utf8')),
+      registriesConf: registriesConf && decodeText(await readFile(registriesConf)),
     };
   } catch (error) {
     throw new UserError(messageOf(error));

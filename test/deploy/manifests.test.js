@@ -13,12 +13,12 @@ const kindsIn = ({ documents }) => new Set(documents.map(({ kind }) => kind));
 const podsIn = ({ documents }) => documents.flatMap(({ spec }) => spec?.template ?? []);
 const named = (documents, kind, name) => documents.find((each) => each.kind === kind && each.metadata.name === name);
 
-function registryFlags() {
+function registryFlags(encode = (text) => text) {
   const [ca, conf] = ['ca.pem', 'registries.conf'].map((name) => join(scratchFolder(), name));
-  writeFileSync(ca, rootCertificates[0]);
+  writeFileSync(ca, encode(rootCertificates[0]));
   writeFileSync(
     conf,
-    '[[registry]]\r\nlocation = "quay.io"\r\n[[registry.mirror]]\r\nlocation = "mirror.example.com"\r\n',
+    encode('[[registry]]\r\nlocation = "example.com"\r\n[[registry.mirror]]\r\nlocation = "mirror.example.com"\r\n'),
   );
   return ['--registry-ca', ca, '--registries-conf', conf, '--insecure-registry', 'registry.example.com:5000'];
 }
@@ -131,6 +131,11 @@ describe('reflex manifests', () => {
       (await manifests('--crds', '--functions', 'on-catalog-poll')).documents.map(({ spec }) => spec.names.kind),
       ['ClusterCatalog'],
     );
+  });
+
+  it('reads a CA and a registries.conf as PowerShell saves them', async () => {
+    const saved = await manifests(...registryFlags((text) => Buffer.from(`\ufeff${text}`, 'utf16le')));
+    assert.equal(saved.text, (await manifests(...registryFlags())).text);
   });
 
   it('refuses flags that make no sense, and keeps text from being expanded in a pod', async () => {
