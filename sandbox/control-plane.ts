@@ -112,7 +112,7 @@ function etcdArgs({ dir, etcdUrl, peerUrl }: Site): string[] {
     `--initial-advertise-peer-urls=${peerUrl}`,
     `--initial-cluster=default=${peerUrl}`,
     // This etcd is too old to be asked how far a quiet watch has come, as the API server asks newer ones.
-    '--experimental-watch-progress-notify-interval=1s',
+    '--experimental-watch-progress-notify-interval=2s',
     // The data does not outlive the run.
     '--unsafe-no-fsync',
   ];

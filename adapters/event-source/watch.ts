@@ -120,7 +120,7 @@ export class Watch {
     const isHurried = this.#waiting > 0;
     this.#hurry = isHurried ? undefined : new AbortController();
     // Were a hurried connection to fail for its silence, a slow server would get a relist on top.
-    const cut = this.#hurry?.signal ?? AbortSignal.timeout(CATCH_UP_MS);
+    const cut = this.#hurry?.signal ?? AbortSignal.timeout(2 * HURRIED_SECONDS * 1000);
     try {
       await this.#follow(AbortSignal.any([signal, cut]), isHurried);
     } catch (error) {

@@ -47,7 +47,7 @@ export interface CacheOffer {
 }
 
 /** How long a lookup may wait for a watch to reach `notOlderThan`. */
-export const CATCH_UP_MS = 6000;
+export const CATCH_UP_MS = 8000;
 
 export interface Lookup {
   readonly ticket: string;
