@@ -12,6 +12,9 @@ import { printable } from '../paint.ts';
 import { quietRuntime } from '../process.ts';
 import { table } from '../table.ts';
 
+const RESTORE_NOTE =
+  'RESTORE is one that is pending from an earlier deletion. Objects that would not come back are named here.';
+
 export async function add(args: readonly string[], flags: Flags): Promise<void> {
   const selection = select(args, flags.group ?? []);
   const guard = flags.objects ? 'objects' : 'definition';
@@ -74,14 +77,14 @@ function asText({ crds, groups, askedAs }: Guards): string {
     by,
     state,
     recreate,
-    restore?.state ?? '',
+    restore?.state ?? 'none',
   ]);
   const notes = [
     ...groups.map(
       ({ name, guard, problem }) =>
         `The group ${name} ${problem ? `is left alone: ${problem}` : `is guarded (${guard})`}.`,
     ),
-    ...(crds.length > 0 ? [`RECREATE is a server-side dry run as ${askedAs}.`] : []),
+    ...(crds.length > 0 ? [`RECREATE is a server-side dry run as ${askedAs}.`, RESTORE_NOTE] : []),
     ...crds.flatMap((crd) => crd.problems.map(({ text, fix }) => `${crd.name}: ${printable(text)}\n  fix: ${fix}`)),
   ];
   const head =

@@ -57,6 +57,7 @@ export function heardLines(eventSource: Explanation['eventSource']): string[] {
     return [
       `The event source ${last ?? `has yet to hear from ${fn}`}.`,
       ...(activity === 'idle' ? [] : [`A wake-up is ${activity}.`]),
+      ...(activity === 'idle' && outcome === 'changed' ? ['That reconcile wrote something, and left it settled.'] : []),
       ...(isSlowed ? ['It is slowed down, since something keeps changing it back.'] : []),
     ];
   });

@@ -1,5 +1,5 @@
 /** Plays scenarios a batch at a time, and holds each run with a fault against the one without. */
-import { deepStrictEqual } from 'node:assert';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../../adapters/runtime/errors.ts';
 import { Census } from './census.ts';
 import { type Fault, FAULT_KINDS, Run } from './faults.ts';
@@ -118,13 +118,18 @@ async function untilEnded(testbed: Testbed, batch: readonly Played[]): Promise<v
     const census = await Census.take(testbed.cluster, testbed.functions);
     await forEachRun(testbed, [...open], async (each) => {
       const { scenario, run, model, world } = each;
-      if (scenario.leaves) deepStrictEqual(census.tally(run.namespace), scenario.leaves);
+      if (scenario.leaves) assertLeaves(census.tally(run.namespace), scenario.leaves);
       if (model) assertAlike(census.outline(run.namespace), census.outline(model.namespace));
       await testbed.assertAtRest(run);
       await scenario.expect(world);
       open.delete(each);
     });
   });
+}
+
+function assertLeaves(left: object, leaves: object): void {
+  if (!isDeepStrictEqual(left, leaves))
+    throw new Error(`it leaves ${JSON.stringify(left)}, but the scenario's "leaves" is ${JSON.stringify(leaves)}`);
 }
 
 function assertAlike(actual: readonly string[], expected: readonly string[]): void {

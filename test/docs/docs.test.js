@@ -76,7 +76,7 @@ describe('the manual', function () {
     need(this, 'virtctl', 'qemu-img');
     const run = await startSandbox();
     await run(`head -c 1M /dev/urandom > raw && qemu-img convert -f raw -O qcow2 raw fedora.qcow2
-      export SSL_CERT_FILE=.sandbox/frontend-ca.crt
+      export SSL_CERT_FILE=$PWD/.sandbox/frontend-ca.crt
       ${commandsOf('uploads.md', 'virtctl')}
       cmp -n 1048576 raw .sandbox/volumes/$(kubectl get pvc fedora -o jsonpath='{.spec.volumeName}')/disk.img`);
   });
