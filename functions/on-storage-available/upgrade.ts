@@ -36,8 +36,8 @@ export const UnmarkedJob = view({
 });
 
 /**
- * Gives an import Job the marks by which temporary objects are found. It leaves no marker on a device, so its successor would take a half-written one for somebody's data. Without
- * its template's hash, the Job is left to finish.
+ * Gives an import Job the marks by which temporary objects are found. It leaves no marker on a device, so its successor
+ * would take a half-written one for somebody's data. Without its template's hash, the Job is left to finish.
  */
 export async function markImportJob(cluster: Cluster, target: Required<Ref>): Promise<void> {
   if (!cluster.mayBeNamedIn(UnmarkedJob)) return;

@@ -139,7 +139,16 @@ describe('an upgrade from the last release', function () {
     'an import': inFlight(importing({}, {}, 'held'), downloading),
     'an import on plain storage, whose download breaks': inFlight(importing(PLAIN, {}, 'held'), {
       ...downloading,
-      then: ({ image }) => image.cut(),
+      // So small an image could be fetched whole by a pod of the replaced Job, before the garbage collector stops it.
+      async then({ here, image }) {
+        const [earlier] = await here.jobs();
+        image.cut();
+        image.state = 'down';
+        await found(async () =>
+          (await here.jobs()).some(({ metadata, spec }) => metadata.uid !== earlier.metadata.uid && !spec.suspend),
+        );
+        image.open();
+      },
     }),
     'an import into Block': inFlight(importing({}, BLOCK, 'held'), { ...downloading, until: isHalfWritten }),
     'an import into Block, whose download breaks': inFlight(importing({}, BLOCK, 'held'), {
