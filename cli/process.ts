@@ -22,7 +22,7 @@ export async function connect(choice: ClusterChoice): Promise<Api> {
 
 /** V8 would let the heap reach four times what it holds, and add 32 MiB for new objects. Call it once the code is loaded, as it voids the code cache. */
 export function keepHeapSmall(): void {
-  setFlagsFromString('--heap-growing-percent=15');
+  setFlagsFromString('--heap-growing-percent=30');
   setFlagsFromString('--semi-space-growth-factor=1');
 }
 
