@@ -20,9 +20,12 @@ export async function connect(choice: ClusterChoice): Promise<Api> {
   return api;
 }
 
-/** V8 would let the heap reach four times what it holds, and add 32 MiB for new objects. Call it once the code is loaded, as it voids the code cache. */
+/**
+ * V8 would let the heap reach four times what it holds, leave its pages half empty, and add 32 MiB for new objects.
+ * Call it once the code is loaded, as it voids the code cache.
+ */
 export function keepHeapSmall(): void {
-  setFlagsFromString('--heap-growing-percent=30');
+  setFlagsFromString('--optimize-for-size');
   setFlagsFromString('--semi-space-growth-factor=1');
 }
 
