@@ -9,6 +9,8 @@ const REGISTRY_REASONS: Partial<Record<string, FailureReason>> = {
   InvalidPullSecret: 'InvalidCredentials',
 };
 
+const DEVICE_ADVICE = "set device_ownership_from_security_context in the node's containerd or CRI-O";
+
 /** Its message ends up in a condition, so it holds no credential, and no path or query of a URL. */
 export class JobFailure extends Error {
   constructor(
@@ -43,8 +45,11 @@ export function explain(error: unknown): JobFailure {
       return new JobFailure('NoSpace', `the volume is full (${message})`);
     case 'EACCES':
     case 'EPERM':
-    case 'EROFS':
-      return new JobFailure('Error', `UID ${String(process.getuid?.())} may not write to its volumes (${message})`);
+    case 'EROFS': {
+      const denied = `UID ${String(process.getuid?.())} may not write to its volumes (${message})`;
+      const isDevice = (error as NodeJS.ErrnoException).path?.startsWith('/dev/');
+      return new JobFailure('Error', isDevice ? `${denied}; ${DEVICE_ADVICE}` : denied);
+    }
     default:
       return new JobFailure('Error', message);
   }
