@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { UPLOADS } from '../../adapters/knative/frontend.ts';
 import { Server } from '../../adapters/knative/server.ts';
+import { hasStatus } from '../../adapters/kubernetes/api-error.ts';
 import { messageOf } from '../../adapters/runtime/errors.ts';
 import { Metrics } from '../../adapters/runtime/metrics.ts';
 import { type Credentials, keepCredentials } from './credentials.ts';
@@ -26,7 +27,8 @@ export interface Frontend {
 export async function startFrontend(options: FrontendOptions, signal?: AbortSignal): Promise<Frontend> {
   const { log, host, ports } = options;
   const warn = (error: unknown): undefined => {
-    log.warn('cannot refresh the certificates', { error: messageOf(error) });
+    // Another replica wrote first, and the next try reads that.
+    if (!hasStatus(error, 409)) log.warn('cannot refresh the certificates', { error: messageOf(error) });
   };
   let first: Credentials | undefined;
   while (!(first = await keepCredentials(options).catch(warn))) await sleep(RETRY_MS, undefined, { signal });

@@ -7,8 +7,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gzipSync } from 'node:zlib';
 import { issueLeaf } from '../../../adapters/http/issue.ts';
+import { silentLog } from '../../../adapters/runtime/log.ts';
 import { boundRole, RBAC } from '../../../deploy/manifests/accounts.ts';
 import { cdiRoles } from '../../../deploy/manifests/user-roles.ts';
+import { startFrontend } from '../../../functions/frontend/index.ts';
 import { tokenFor } from '../../../functions/frontend/tokens.ts';
 import { CDI, conditionOf } from '../../support/cdi.js';
 import { afterTest, scratchFolder } from '../../support/cleanup.js';
@@ -405,6 +407,22 @@ describe('the frontend', () => {
       const { spec } = await world.until(jobOf(volume));
       assert.match(spec.template.spec.containers[0].env[0].value, /"HTTPProxy":"http:\/\/127.0.0.1:1"/);
       assert.equal(spec.template.metadata.labels['cdi.kubevirt.io'], 'importer');
+    });
+
+    it('starts two replicas at once with one certificate, and no warning', async () => {
+      const warnings = [];
+      const options = {
+        api: world.cluster.api,
+        log: { ...silentLog, warn: (...line) => warnings.push(line) },
+        systemNamespace: await world.cluster.namespace(),
+        sink: 'http://127.0.0.1:1',
+        host: '127.0.0.1',
+        ports: { api: 0, upload: 0 },
+      };
+      const replicas = await Promise.all([startFrontend(options), startFrontend(options)]);
+      afterTest(() => Promise.all(replicas.map((replica) => replica.stop())));
+      const [one, other] = await Promise.all(replicas.map((replica) => replica.refresh()));
+      assert.deepEqual([one, warnings], [other, []]);
     });
 
     it('renews a certificate that is about to expire, under the same CA', async () => {
