@@ -39,6 +39,8 @@ const SAMPLES = {
   'OCI archive': {
     make: () => ociArchiveOf({ vm: buildArtifact({ 'disk.img': disk.subarray(0, 1024) }) }),
     length: 1024,
+    // Damage to a name could make a plain tar of it.
+    image: {},
   },
 };
 
@@ -64,9 +66,9 @@ export function fuzzReaders({ seed, numRuns }) {
   after(() => site.close());
 
   /** `undefined` for a refusal. */
-  async function read(bytes, size) {
+  async function read(bytes, size, image) {
     const options = { capacity: disk.length, scratch: true };
-    return withContent(job, { chunks: chunked(bytes, size) }, options, async ({ chunks, length }) => {
+    return withContent(job, { chunks: chunked(bytes, size), image }, options, async ({ chunks, length }) => {
       const parts = [];
       if (!(length > 1 << 20)) for await (const chunk of withoutFooter(chunks)) parts.push(chunk);
       if (parts.length > 0) assert.equal(Buffer.concat(parts).length, length ?? Buffer.concat(parts).length);
@@ -74,14 +76,16 @@ export function fuzzReaders({ seed, numRuns }) {
     }).catch((error) => assert.notEqual(explain(error).reason, 'Error', error.stack));
   }
 
-  for (const [name, { script, make, needs = [], isUnchecked, isNeverRefused, length }] of Object.entries(SAMPLES)) {
+  for (const [name, { script, make, needs = [], isUnchecked, isNeverRefused, length, image }] of Object.entries(
+    SAMPLES,
+  )) {
     it(`for a damaged ${name} file`, async function () {
       need(this, 'tar', ...needs);
       const cwd = site.folder({ dense: disk, notes: 'notes' });
       const prelude = 'cp --sparse=always dense disk.img; touch -d 2020-01-01 *';
       const sample = make ? await make() : execFileSync('sh', ['-ec', `${prelude}; ${script}`], { cwd });
       const right = disk.subarray(0, length);
-      assert.ok((await read(sample, 97)).equals(right));
+      assert.ok((await read(sample, 97, image)).equals(right));
       const byte = fc.oneof(fc.nat(255), fc.constantFrom(0, 0x80, 0xff, ...Buffer.from('0179\n=SxL')));
       // The first bytes stay, or it would be a raw disk.
       const edits = fc.array(fc.tuple(fc.integer({ min: 10, max: sample.length - 1 }), byte), { maxLength: 4 });
@@ -90,7 +94,7 @@ export function fuzzReaders({ seed, numRuns }) {
       const holds = async (changes, cut, size) => {
         const bytes = Buffer.from(sample);
         for (const [at, value] of changes) if (at < 257 || at > 262) bytes[at] = value;
-        const found = await read(mendChecksums(bytes).subarray(0, cut), size);
+        const found = await read(mendChecksums(bytes).subarray(0, cut), size, image);
         verdicts.add(found !== undefined);
         // A gzip file may end after any member.
         const expected = name === 'gzip' && cut < sample.length ? right.subarray(0, found?.length) : right;

@@ -84,9 +84,9 @@ async function* matchesIn(bundle: Bundle, wanted: string | undefined, disks: str
   let count = 0;
   for await (const member of bundle.members) {
     if (++count > MAX_MEMBERS) throw new JobFailure('InvalidImage', `the ${bundle.kind} has over ${MAX_MEMBERS} files`);
-    const { name, size } = member;
+    const { name } = member;
     const isNamed = wanted !== undefined && restOf(wanted, name) !== undefined;
-    if (!isNamed && (size === 0 || (size < MAX_NOTE_BYTES && NOTE_NAME.test(posix.basename(name))))) continue;
+    if (!isNamed && isNote(member)) continue;
     const { head, stream } = await peek(member.open(), HEAD_BYTES);
     refuseParts(textOf(head) ?? '', wanted);
     const isDisk = mayBeDisk(member, head, bundle.kind);
@@ -97,6 +97,10 @@ async function* matchesIn(bundle: Bundle, wanted: string | undefined, disks: str
       await stream.return?.();
     }
   }
+}
+
+export function isNote({ name, size }: Member): boolean {
+  return size === 0 || (size < MAX_NOTE_BYTES && NOTE_NAME.test(posix.basename(name)));
 }
 
 /** An extent of a split or a child vmdk looks like a whole raw disk. Only the descriptor beside it tells. */

@@ -21,7 +21,7 @@ export class ScratchFile {
 
   private constructor(
     readonly path: string,
-    readonly file: FileHandle,
+    private readonly file: FileHandle,
     private readonly free: number,
   ) {}
 

@@ -5,26 +5,27 @@ import { type LayoutFile, openLayout } from '../../../adapters/registry/index.ts
 import { JobFailure } from '../failure.ts';
 import { MIB } from '../sizes.ts';
 import type { Bundle, Download, Member } from './download.ts';
-import { MAX_MEMBERS } from './pick.ts';
+import { isNote, MAX_MEMBERS } from './pick.ts';
 import { bundleOf, notAnOciArchive } from './registry.ts';
 import type { ScratchFile } from './scratch.ts';
 import { pathIn, tarEntries } from './tar.ts';
 
 const OF_A_LAYOUT = /^(oci-layout|blobs\/sha\d+\/[0-9a-f]{64,128})$/;
-/** These may come first in a layout, and prove nothing. */
-const LISTS = ['index.json', 'manifest.json'];
-const MAX_LIST_BYTES = 4 * MIB;
+const MAX_HELD_BYTES = 8 * MIB;
 
 export async function openTar({ chunks, image }: Download, scratch: () => Promise<ScratchFile>): Promise<Bundle> {
   const all = membersOf(chunks);
-  const files = new Map<string, LayoutFile>();
-  let step = await all.next();
-  for (; !step.done && LISTS.includes(step.value.name) && step.value.size <= MAX_LIST_BYTES; step = await all.next()) {
+  // An index.json or a README may come first in any tar, so they are held until a file tells which kind this is.
+  const held: Member[] = [];
+  let [step, room] = [await all.next(), MAX_HELD_BYTES];
+  while (!step.done && isNote(step.value) && (room -= step.value.size) >= 0 && held.length < MAX_MEMBERS) {
     const bytes = await buffer(step.value.open());
-    files.set(step.value.name, { size: bytes.length, read: () => Readable.from([bytes]) });
+    held.push({ ...step.value, open: () => Readable.from([bytes]) });
+    step = await all.next();
   }
   const first = step.done ? undefined : step.value;
   async function* members(): AsyncGenerator<Member, void> {
+    yield* held;
     if (first) yield first;
     yield* all;
   }
@@ -34,6 +35,7 @@ export async function openTar({ chunks, image }: Download, scratch: () => Promis
   }
 
   const file = await scratch();
+  const files = new Map<string, LayoutFile>();
   for await (const member of members()) {
     if (files.size > MAX_MEMBERS) throw new JobFailure('InvalidImage', `the archive has over ${MAX_MEMBERS} files`);
     files.set(member.name, await file.append(member.open(), member.size));

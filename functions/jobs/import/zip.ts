@@ -1,6 +1,7 @@
 /** A zip lists its files at its end, so it is read from scratch space. */
+import { buffer } from 'node:stream/consumers';
 import { crc32 } from 'node:zlib';
-import { type Entry, fromFdPromise, type ZipFile } from 'yauzl';
+import { type Entry, fromRandomAccessReaderPromise, RandomAccessReader, type ZipFile } from 'yauzl';
 import { ByteReader, decompress, inflate } from '../../../adapters/compression/index.ts';
 import { codeOf, messageOf } from '../../../adapters/runtime/errors.ts';
 import { JobFailure } from '../failure.ts';
@@ -18,11 +19,27 @@ const DECODERS: Partial<Record<number, (stored: AsyncIterable<Buffer>) => AsyncI
 };
 const METHODS: Partial<Record<number, string>> = { 9: 'Deflate64', 14: 'LZMA' };
 
+/** yauzl's own reader throws where nothing can catch it, at an offset that no file has. */
+class BoundedReader extends RandomAccessReader {
+  constructor(private readonly saved: Saved) {
+    super();
+  }
+
+  override read(...[into, offset, length, position, done]: Parameters<RandomAccessReader['read']>): void {
+    const fill = async (): Promise<null> => {
+      if (position + length > this.saved.size) throw new Error('it points past its end');
+      into.set(await buffer(this.saved.read(position, length)), offset);
+      return null;
+    };
+    fill().then(done, done);
+  }
+}
+
 export async function openZip({ chunks, length }: Download, scratch: ScratchFile): Promise<Bundle> {
   const saved = await scratch.append(chunks, length);
   const members: Member[] = [];
   try {
-    const zip = await fromFdPromise(scratch.file.fd, { autoClose: false });
+    const zip = await fromRandomAccessReaderPromise(new BoundedReader(saved), saved.size, { autoClose: false });
     for await (const entry of zip.eachEntry()) {
       const member = { name: entry.fileName, size: entry.uncompressedSize, open: () => contentOf(entry, zip, saved) };
       if (members.push(member) > MAX_MEMBERS) break;

@@ -192,6 +192,12 @@ describe('a disk as it is published', () => {
         'InvalidImage',
         /checksum does not match/,
       ],
+      'from a zip64 whose directory is said to lie far past its end': [
+        `zip -q -fz a.zip disk.img; at=$(($(wc -c <a.zip) - 27))
+        printf x | dd of=a.zip bs=1 seek=$at conv=notrunc status=none; cat a.zip`,
+        'InvalidImage',
+        /zip is damaged or cut off: .* past its end/,
+      ],
       'from an encrypted zip': ['zip -q -P secret a.zip disk.img; cat a.zip', 'InvalidImage', /encrypted/],
       'as a terabyte of holes': ['truncate -s 1T disk.img; tar -Sc disk.img', 'ImageTooLarge', /needs 1 TiB/],
     };
@@ -295,6 +301,18 @@ describe('a disk as it is published', () => {
       const path = site.file(await ociArchiveOf({ old: await containerDisk(other), new: await buildIndex(platforms) }));
       assertRefused(await fromFile(path), 'InvalidImage', /several images: "old, new"/);
       assertImported(await fromFile(`${path}:new`, { architecture: 's390x' }), raw);
+    });
+
+    it("is still an image, and verified, after a README and macOS's files", async () => {
+      const notes = await tarOf({ name: 'README', data: Buffer.from('a') }, { name: '._blobs', data: noise(163) });
+      const noted = (archive) => Buffer.concat([notes.subarray(0, 4 * 512), archive]);
+      const labelled = await ociArchiveOf({ latest: await containerDisk(raw, ['KUBEVIRT_IO_OS=x']) });
+      const run = await fromFile(site.file(noted(labelled)));
+      assertImported(run, raw);
+      assert.deepEqual(run.labels, { 'kubevirt.io/os': 'x' });
+      const damaged = noted(await ociArchiveOf({ vm: buildArtifact({ root: raw }) }));
+      damaged[damaged.indexOf(raw.subarray(0, 700)) + MIB] = 1;
+      assertRefused(await site.importBytes(damaged), 'DownloadFailed', /digest/);
     });
 
     it('is verified, and no other file of the container is taken', async () => {
