@@ -1,6 +1,6 @@
 // A CRD's own guard label has an annotation beside it. If only the label goes, someone took it off, and the CRD is let
 // go. If both go, the CRD was replaced by a manifest that knows of neither, and they are put back.
-import { ApiError, type Cluster } from '../../adapters/reconciler/index.ts';
+import { ApiError, type Cluster, hasStatus } from '../../adapters/reconciler/index.ts';
 import { labelOf } from './guard.ts';
 import type { GuardRecord, Saved } from './record.ts';
 import { Definition, GUARD_LABEL, GUARDED_ANNOTATION } from './views.ts';
@@ -36,7 +36,8 @@ export async function keepLabel(live: Definition, record: GuardRecord, cluster: 
     annotations: { [GUARDED_ANNOTATION]: label === undefined ? null : 'true' },
   };
   return cluster.patch(Definition, live, { metadata }).catch((error: unknown) => {
-    if (!(error instanceof ApiError)) throw error;
+    // A conflict starts the reconcile over: with a record and no annotation, a replacement would look like letting go.
+    if (!(error instanceof ApiError) || hasStatus(error, 409)) throw error;
     return live;
   });
 }

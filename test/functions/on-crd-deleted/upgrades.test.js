@@ -40,6 +40,22 @@ describe('on-crd-deleted: upgrades and downgrades', function () {
     assert.equal((await cluster.get(definition)).metadata.annotations?.[ANNOTATION], undefined);
   });
 
+  it('outlasts a replace as soon as it has a record, though the CRD changed during the first reconcile', async (world) => {
+    const definition = await world.define({ guard: 'definition' });
+    world.proxy.intercept = async ({ method, path }) => {
+      if (method === 'PATCH' && path.endsWith(definition.metadata.name))
+        await cluster.patch(definition, { metadata: { labels: { team: 'a' } } });
+      return false;
+    };
+    await eventually(async () => {
+      await world.pass(definition);
+      assert.ok(await world.record(definition));
+    });
+    await replace({ ...definition, metadata: { name: definition.metadata.name } });
+    await world.settle(definition);
+    assert.equal((await cluster.get(definition)).metadata.labels?.[LABEL], 'definition');
+  });
+
   it('outlasts a replace and a deletion that it slept through', async (world) => {
     const definition = await world.defineWithObjects();
     const widget = await cluster.create(world.object(definition, 'a'));
