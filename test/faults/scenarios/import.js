@@ -157,7 +157,8 @@ export default {
       await kit.says(kit.volume('disk'), 'Ready', 'False/VolumeNotEmpty');
       await kit.holds('disk', kit.disks[1].bytes);
     },
-    leaves: { ...IN_OWN_CLASS, Job: 1, Pod: 1 },
+    // The fill is not over, since an annotation may yet let it go on.
+    leaves: { ...IN_OWN_CLASS, Job: 1, Pod: 1, 'kube-reflex.dev/import': 1 },
   },
 
   'overwrites a static PV when told to': {
