@@ -44,7 +44,9 @@ describe('cut-offs', function () {
     if (finished < SCENARIOS.length || ONLY) this.skip();
     const declared = stage.functions.flatMap(({ name, writes, unwatched }) =>
       [...writes, ...unwatched].flatMap(([{ resource }, ...verbs]) =>
-        verbs.flatMap((verb) => (['get', 'watch', 'review'].includes(verb) ? [] : `${name}: ${verb} ${resource}`)),
+        verbs.flatMap((verb) =>
+          ['get', 'list', 'watch', 'review'].includes(verb) ? [] : `${name}: ${verb} ${resource}`,
+        ),
       ),
     );
     assert.deepEqual([...new Set(declared.filter((write) => !struck.has(write)))], []);

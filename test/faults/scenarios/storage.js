@@ -1,8 +1,34 @@
 import assert from 'node:assert/strict';
+import { webhooksName } from '../../../adapters/knative/frontend.ts';
 import { CDI } from '../../support/cdi.js';
+import { eventually } from '../../support/wait.js';
 import { cdi } from '../kit.js';
 
 const CONFIG = { apiVersion: CDI, kind: 'CDIConfig', metadata: { name: 'config' } };
+const INSTALLATION = { apiVersion: CDI, kind: 'CDI', metadata: { name: 'cdi' } };
+const API_SERVICE = {
+  apiVersion: 'apiregistration.k8s.io/v1',
+  kind: 'APIService',
+  metadata: { name: 'v1beta1.upload.cdi.kubevirt.io' },
+};
+
+/** With no rules, so that the API server never calls the frontend, which does not run here. */
+function webhooksOf({ stage: { systemNamespace: namespace } }) {
+  const clientConfig = { caBundle: btoa('a certificate'), service: { namespace, name: 'frontend', port: 443 } };
+  return {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'MutatingWebhookConfiguration',
+    metadata: { name: webhooksName(namespace), labels: { 'app.kubernetes.io/name': 'kube-reflex' } },
+    webhooks: [{ name: 'none.kube-reflex.dev', clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' }],
+  };
+}
+
+function upstreamController() {
+  const [labels, name] = [{ app: 'cdi' }, 'cdi-deployment'];
+  const template = { metadata: { labels }, spec: { containers: [{ name, image: 'upstream' }] } };
+  const spec = { selector: { matchLabels: labels }, template };
+  return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { namespace: 'cdi', name }, spec };
+}
 
 export default {
   'keeps a profile for a class, and removes it with the class': {
@@ -40,5 +66,29 @@ export default {
       const { spec, status } = await kit.live(CONFIG);
       assert.deepEqual([spec.featureGates, status.filesystemOverhead.global], [['HonorWaitForFirstConsumer'], '0.060']);
     },
+  },
+
+  'gives the CDI object a status': {
+    isAlone: true,
+    async given(kit) {
+      await kit.cluster.create({ ...INSTALLATION, spec: {} });
+      await kit.until(INSTALLATION, ({ status }) => status?.phase === 'Deployed');
+      await kit.cluster.delete(INSTALLATION);
+    },
+    expect: (kit) => kit.isGone(INSTALLATION),
+  },
+
+  'registers the APIService of uploads, and leaves it to CDI when that starts': {
+    isAlone: true,
+    prepare: (kit) => kit.cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'cdi' } }),
+    async given(kit) {
+      await kit.cluster.create(webhooksOf(kit));
+      await kit.until(API_SERVICE, ({ spec }) => spec.service.name === 'frontend');
+      await kit.cluster.create(upstreamController());
+      await eventually(() => kit.isGone(API_SERVICE));
+      await kit.cluster.deleteAndWait(webhooksOf(kit));
+      await kit.cluster.deleteAndWait(upstreamController());
+    },
+    expect: (kit) => kit.isGone(API_SERVICE),
   },
 };
