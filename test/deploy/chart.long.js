@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { rootCertificates } from 'node:tls';
 import fc from 'fast-check';
 import { FUNCTION_NAMES } from '../../deploy/functions.ts';
-import { CDI, conditionOf, defineCdi } from '../support/cdi.js';
+import { API_SERVICE, CDI, conditionOf, defineCdi } from '../support/cdi.js';
 import { afterTest } from '../support/cleanup.js';
 import { startReflex } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
@@ -18,11 +18,6 @@ const WEBHOOKS = {
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: 'MutatingWebhookConfiguration',
   metadata: { name: `${namespace}.kube-reflex.dev` },
-};
-const UPLOADS = {
-  apiVersion: 'apiregistration.k8s.io/v1',
-  kind: 'APIService',
-  metadata: { name: 'v1beta1.upload.cdi.kubevirt.io' },
 };
 
 describe('the Helm chart, with helm', function () {
@@ -152,7 +147,7 @@ describe('the Helm chart, with helm', function () {
     await cluster.patch(hooks, {
       webhooks: hooks.webhooks.map((each) => ({ ...each, clientConfig: { ...each.clientConfig, caBundle } })),
     });
-    await found(() => cluster.get(UPLOADS));
+    await found(() => cluster.get(API_SERVICE));
     await cluster.patch(cdi, { spec: { config: { preallocation: true } } });
 
     for (const [replicas, strategy] of [
@@ -170,7 +165,7 @@ describe('the Helm chart, with helm', function () {
 
     // The process runs on, as a pod does in its grace period.
     await uninstall(cluster);
-    await eventually(async () => (await cluster.get(UPLOADS)) === undefined);
+    await eventually(async () => (await cluster.get(API_SERVICE)) === undefined);
     await running.stop();
     assert.deepEqual(await ourFinalizers(), []);
     for (const kept of [...crds, ...roles, cdi, catalog, volume, claim]) {

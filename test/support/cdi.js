@@ -5,6 +5,24 @@ import { loadAll } from 'js-yaml';
 
 export const CDI = 'cdi.kubevirt.io/v1beta1';
 
+export const API_SERVICE = {
+  apiVersion: 'apiregistration.k8s.io/v1',
+  kind: 'APIService',
+  metadata: { name: 'v1beta1.upload.cdi.kubevirt.io' },
+};
+
+/** The Deployment by which the functions tell that CDI runs. */
+export function cdiDeployment(namespace, spec) {
+  const [labels, name] = [{ app: 'cdi' }, 'cdi-deployment'];
+  const template = { metadata: { labels }, spec: { containers: [{ name, image: 'upstream' }] } };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { namespace, name },
+    spec: { selector: { matchLabels: labels }, template, ...spec },
+  };
+}
+
 export function documentsIn(folder) {
   return readdirSync(folder)
     .filter((name) => name.endsWith('.yaml'))

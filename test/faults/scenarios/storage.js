@@ -1,16 +1,11 @@
 import assert from 'node:assert/strict';
 import { webhooksName } from '../../../adapters/knative/frontend.ts';
-import { CDI } from '../../support/cdi.js';
+import { API_SERVICE, CDI, cdiDeployment } from '../../support/cdi.js';
 import { eventually } from '../../support/wait.js';
 import { cdi } from '../kit.js';
 
 const CONFIG = { apiVersion: CDI, kind: 'CDIConfig', metadata: { name: 'config' } };
 const INSTALLATION = { apiVersion: CDI, kind: 'CDI', metadata: { name: 'cdi' } };
-const API_SERVICE = {
-  apiVersion: 'apiregistration.k8s.io/v1',
-  kind: 'APIService',
-  metadata: { name: 'v1beta1.upload.cdi.kubevirt.io' },
-};
 
 /** With no rules, so that the API server never calls the frontend, which does not run here. */
 function webhooksOf({ stage: { systemNamespace: namespace } }) {
@@ -21,13 +16,6 @@ function webhooksOf({ stage: { systemNamespace: namespace } }) {
     metadata: { name: webhooksName(namespace), labels: { 'app.kubernetes.io/name': 'kube-reflex' } },
     webhooks: [{ name: 'none.kube-reflex.dev', clientConfig, admissionReviewVersions: ['v1'], sideEffects: 'None' }],
   };
-}
-
-function upstreamController() {
-  const [labels, name] = [{ app: 'cdi' }, 'cdi-deployment'];
-  const template = { metadata: { labels }, spec: { containers: [{ name, image: 'upstream' }] } };
-  const spec = { selector: { matchLabels: labels }, template };
-  return { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { namespace: 'cdi', name }, spec };
 }
 
 export default {
@@ -84,10 +72,10 @@ export default {
     async given(kit) {
       await kit.cluster.create(webhooksOf(kit));
       await kit.until(API_SERVICE, ({ spec }) => spec.service.name === 'frontend');
-      await kit.cluster.create(upstreamController());
+      await kit.cluster.create(cdiDeployment('cdi'));
       await eventually(() => kit.isGone(API_SERVICE));
       await kit.cluster.deleteAndWait(webhooksOf(kit));
-      await kit.cluster.deleteAndWait(upstreamController());
+      await kit.cluster.deleteAndWait(cdiDeployment('cdi'));
     },
     expect: (kit) => kit.isGone(API_SERVICE),
   },

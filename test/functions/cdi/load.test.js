@@ -4,7 +4,7 @@ import crons from '../../../functions/on-pvc-deleted/index.ts';
 import populator from '../../../functions/on-snapshot-ready/index.ts';
 import storage from '../../../functions/on-storage-available/index.ts';
 import { useWorld } from '../on-snapshot-ready/fixtures.js';
-import { CDI, conditionOf } from '../../support/cdi.js';
+import { CDI, cdiDeployment, conditionOf } from '../../support/cdi.js';
 import { runLoop, runtimeFor } from '../../support/loop.js';
 import { startProxy } from '../../support/proxy.js';
 import { eventually } from '../../support/wait.js';
@@ -87,15 +87,8 @@ describe('the load on the API server', () => {
     const [here, { during, loop }] = [await kit.place(), await start()];
     await blank(here);
     await loop.idle();
-    const labels = { app: 'lookalike' };
-    const template = { metadata: { labels }, spec: { containers: [{ name: 'c', image: 'example.com/c' }] } };
     const { woken } = await during(async () => {
-      const made = await world.tenant.create({
-        apiVersion: 'apps/v1',
-        kind: 'Deployment',
-        metadata: { namespace: here.namespace, name: 'cdi-deployment' },
-        spec: { replicas: 0, selector: { matchLabels: labels }, template },
-      });
+      const made = await world.tenant.create(cdiDeployment(here.namespace, { replicas: 0 }));
       await world.cluster.deleteAndWait(made);
       await blank(await kit.place());
     });

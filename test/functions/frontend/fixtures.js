@@ -7,16 +7,12 @@ import { startFrontend } from '../../../functions/frontend/index.ts';
 import onSnapshotReady from '../../../functions/on-snapshot-ready/index.ts';
 import fn from '../../../functions/on-storage-available/index.ts';
 import { startLocalFrontend } from '../../../sandbox/frontend.ts';
+import { API_SERVICE } from '../../support/cdi.js';
 import { eventually } from '../../support/wait.js';
 import { use } from '../../support/world.js';
 import { Volumes } from '../on-storage-available/fixtures.js';
 
 export const STALL_SECONDS = 3;
-export const API_SERVICE = {
-  apiVersion: 'apiregistration.k8s.io/v1',
-  kind: 'APIService',
-  metadata: { name: 'v1beta1.upload.cdi.kubevirt.io' },
-};
 
 export const useWorld = () => use(new Fronted());
 

@@ -12,13 +12,13 @@ import { boundRole, RBAC } from '../../../deploy/manifests/accounts.ts';
 import { cdiRoles } from '../../../deploy/manifests/user-roles.ts';
 import { startFrontend } from '../../../functions/frontend/index.ts';
 import { tokenFor } from '../../../functions/frontend/tokens.ts';
-import { CDI, conditionOf } from '../../support/cdi.js';
+import { API_SERVICE, CDI, cdiDeployment, conditionOf } from '../../support/cdi.js';
 import { afterTest, scratchFolder } from '../../support/cleanup.js';
 import { clusterAt } from '../../support/cluster.js';
 import { eventually, found, unique } from '../../support/wait.js';
 import { assertHolds, MIB, need, sampleDisk, tarOf } from '../jobs/harness.js';
 import { cdi, claimOf, CONFIG, jobOf, RWO, size, together } from '../on-storage-available/fixtures.js';
-import { API_SERVICE, useWorld } from './fixtures.js';
+import { useWorld } from './fixtures.js';
 
 const REQUESTER = 'kube-reflex.dev/requester';
 
@@ -440,14 +440,7 @@ describe('the frontend', () => {
     it('leaves the APIService and admission to CDI while that runs, and is gone with its webhooks', async () => {
       const { cluster } = world;
       await cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'cdi' } });
-      const [labels, name] = [{ app: 'cdi' }, 'cdi-deployment'];
-      const template = { metadata: { labels }, spec: { containers: [{ name, image: 'upstream' }] } };
-      const upstream = await cluster.create({
-        apiVersion: 'apps/v1',
-        kind: 'Deployment',
-        metadata: { namespace: 'cdi', name },
-        spec: { selector: { matchLabels: labels }, template },
-      });
+      const upstream = await cluster.create(cdiDeployment('cdi'));
       await world.gone(API_SERVICE);
       const claim = await world.addClaim({ labels: { [cdi('applyStorageProfile')]: 'true' } });
       assert.deepEqual(claim.spec.resources, size('8Mi').resources);

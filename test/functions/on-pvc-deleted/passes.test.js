@@ -1,5 +1,6 @@
 // Single passes, with the test playing the other controllers, so that each passing state can be looked at.
 import assert from 'node:assert/strict';
+import { cdiDeployment } from '../../support/cdi.js';
 import { useWorldByHand } from './by-hand.js';
 import {
   cdi,
@@ -240,14 +241,8 @@ describe('passes over a cron', () => {
   });
 
   it('stands down beside CDI', async () => {
-    const labels = { app: 'cdi' };
-    const template = { metadata: { labels }, spec: { containers: [{ name: 'cdi', image: 'registry.test/cdi' }] } };
-    const deployment = await world.cluster.create({
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata: { namespace: await world.addNamespace({ name: 'cdi' }), name: 'cdi-deployment' },
-      spec: { replicas: 1, paused: true, selector: { matchLabels: labels }, template },
-    });
+    const namespace = await world.addNamespace({ name: 'cdi' });
+    const deployment = await world.cluster.create(cdiDeployment(namespace, { replicas: 1, paused: true }));
     const { reason, writes } = await world.pass(await world.addCron()).finally(() => world.cluster.delete(deployment));
     assert.deepEqual([reason, writes], ['CdiRunning', []]);
   });

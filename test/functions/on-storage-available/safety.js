@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { Api } from '../../../adapters/kubernetes/api.ts';
+import { cdiDeployment } from '../../support/cdi.js';
 import { afterTest } from '../../support/cleanup.js';
 import { startProxy } from '../../support/proxy.js';
 import { eventually, unique } from '../../support/wait.js';
@@ -281,16 +282,7 @@ describe('a finished volume', () => {
   });
 
   it('is left to a CDI that runs, but not to a tenant who borrows its name', async () => {
-    const deployment = (namespace) => ({
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata: { namespace, name: 'cdi-deployment' },
-      spec: {
-        paused: true,
-        selector: { matchLabels: { app: 'cdi' } },
-        template: { metadata: { labels: { app: 'cdi' } }, spec: { containers: [{ name: 'cdi', image: 'cdi' }] } },
-      },
-    });
+    const deployment = (namespace) => cdiDeployment(namespace, { paused: true });
     await world.cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'cdi' } });
     await world.own(deployment(world.namespace));
     const real = await world.own(deployment('cdi'));
